@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace throttlegate::base {
+
+using Sha256 = std::array<std::uint8_t, 32>;
+
+/// Allocates nothing.
+[[nodiscard]] Sha256 sha256(std::string_view data) noexcept;
+
+/// Appends what stands for a secret in logs and stores: "sha-" and the first 24 hex digits of its SHA-256.
+void append_digest(std::string& out, std::string_view secret);
+[[nodiscard]] bool is_digest(std::string_view text) noexcept;
+
+using HashKey = std::array<std::uint64_t, 2>;
+
+[[nodiscard]] HashKey random_hash_key();
+
+/// SipHash-1-3: without the key, a client cannot choose which slot of a table its text lands in.
+[[nodiscard]] std::uint64_t keyed_hash(const HashKey& key, std::string_view data) noexcept;
+
+}  // namespace throttlegate::base

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "throttlegate/base/address.hpp"
+#include "throttlegate/base/log_settings.hpp"
+#include "throttlegate/base/time.hpp"
+#include "throttlegate/policy/rules.hpp"
+
+namespace throttlegate::config {
+
+struct Listener {
+  base::Endpoint address;
+};
+
+struct Server {
+  base::Endpoint address;
+
+  friend bool operator==(const Server&, const Server&) = default;
+};
+
+/// An app, and the servers that run it.
+struct Upstream {
+  std::vector<Server> servers;
+
+  friend bool operator==(const Upstream&, const Upstream&) = default;
+};
+
+struct Admin {
+  std::optional<base::Endpoint> listen;
+};
+
+struct Log {
+  base::LogLevel level = base::LogLevel::info;
+  base::LogFormat format = base::LogFormat::automatic;
+};
+
+struct Timeouts {
+  base::Duration header = std::chrono::seconds(10);
+  base::Duration body = std::chrono::seconds(60);
+  base::Duration idle = std::chrono::seconds(75);
+  base::Duration trusted_idle = std::chrono::minutes(16);
+  base::Duration connect = std::chrono::seconds(5);
+  base::Duration response = std::chrono::seconds(60);
+  base::Duration stream = std::chrono::hours(1);
+  base::Duration shutdown_delay = std::chrono::seconds(0);
+  base::Duration drain = std::chrono::seconds(25);
+};
+
+struct Http {
+  std::size_t max_header_bytes = std::size_t{32} << 10;
+  std::uint64_t max_body_bytes = std::uint64_t{1} << 30;
+  Timeouts timeouts;
+};
+
+struct Store {
+  std::size_t max_keys = 1'000'000;
+
+  friend bool operator==(const Store&, const Store&) = default;
+};
+
+/// A whole, valid configuration. A request keeps the one that it started with.
+struct Config {
+  std::vector<Listener> listeners;
+  std::vector<Upstream> upstreams;  ///< The first is `upstream`.
+  Admin admin;
+  unsigned workers = 0;  ///< 0 for `auto`.
+  Log log;
+  Http http;
+  Store store;
+  policy::Rules rules;
+};
+
+}  // namespace throttlegate::config

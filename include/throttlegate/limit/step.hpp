@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "throttlegate/limit/rule.hpp"
+
+namespace throttlegate::limit {
+
+/// Whose count it is.
+struct Key {
+  std::string_view text;      ///< The filled-in template with digests for secrets: safe to log and to store.
+  std::uint64_t variant = 0;  ///< Tells apart equal texts of different origin; the same on every instance.
+
+  friend bool operator==(const Key&, const Key&) = default;
+};
+
+/// Where one rate stands for one key.
+struct Tally {
+  std::uint32_t count = 0;          ///< Includes this request only if it was charged.
+  std::uint32_t retry_after_s = 0;  ///< Rounded up and at least 1 if this rate refused; otherwise 0.
+  std::int64_t reset_s = 0;         ///< Unix time at which the window ends; 0 if none is open.
+  std::int64_t receipt = 0;         ///< Names the window that was charged, so that a unit goes back only to it.
+};
+
+enum class Outcome : std::uint8_t {
+  not_reached,  ///< An earlier step refused, or the store gave no answer.
+  charged,
+  spared,  ///< It had room, but a step joined to it refused.
+  refused,
+};
+
+/// One bucket's part in a request, and the store's answer to it.
+///
+/// Steps run in order until one refuses, and earlier ones stay charged. A run of joined steps is charged whole or
+/// not at all. Steps may share a counter: the later sees the earlier's charge.
+struct Step {
+  const Rule* rule = nullptr;
+  Key key;
+  std::uint32_t cost = 1;
+  bool joins_previous = false;
+
+  Outcome outcome = Outcome::not_reached;
+  std::array<Tally, max_rates> tallies{};  ///< One for each of the rule's rates.
+};
+
+/// The most steps that one request may have.
+inline constexpr std::size_t max_steps = 64;
+
+}  // namespace throttlegate::limit

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "throttlegate/base/result.hpp"
+#include "throttlegate/limit/rule.hpp"
+#include "throttlegate/policy/key_template.hpp"
+
+namespace throttlegate::policy {
+
+/// The bucket name of all inline throttles.
+inline constexpr std::string_view inline_bucket_name = "inline";
+
+struct Bucket {
+  limit::Rule rule;               ///< Without rates if the bucket is unlimited.
+  std::vector<KeyTemplate> keys;  ///< The first whose placeholders all have a value is used, else `{ip}`.
+};
+
+/// The `key` of a bucket that names none.
+[[nodiscard]] std::vector<KeyTemplate> default_keys();
+
+/// The bucket that `throttle:ARGUMENTS` stands for, where they name no bucket; bare `throttle` has none.
+[[nodiscard]] base::Result<Bucket> parse_inline_throttle(std::string_view arguments);
+
+struct Throttle {
+  std::string text;  ///< As written: "throttle:60,1".
+  std::shared_ptr<const Bucket> bucket;
+};
+
+/// The most throttles in one chain.
+inline constexpr std::size_t max_throttles = 16;
+
+/// The middleware that a request pays, in order and without repeats.
+struct Chain {
+  std::vector<Throttle> throttles;
+  bool share_headers = false;
+};
+
+}  // namespace throttlegate::policy

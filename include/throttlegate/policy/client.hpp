@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "throttlegate/base/address.hpp"
+#include "throttlegate/http/head.hpp"
+#include "throttlegate/policy/rules.hpp"
+
+namespace throttlegate::policy {
+
+struct Client {
+  base::Peer peer;
+  base::Address address;
+  bool peer_is_trusted = false;
+  bool ignored_header = false;  ///< A stranger sent the client IP header.
+};
+
+/// The one place that decides who the client is.
+[[nodiscard]] Client find_client(const ClientRules& rules, const base::Peer& peer, const http::Fields& fields);
+
+/// Appends the end-to-end fields that the app gets: the client's own, less those that it may not set, and the
+/// X-Forwarded-* and X-Real-IP that say who it is. The caller adds Content-Length or Transfer-Encoding, and a Host
+/// if the request has none; Expect is not passed on.
+void append_forwarded_fields(std::string& out, const Rules& rules, const Client& client,
+                             const http::RequestHead& request, bool over_tls);
+
+}  // namespace throttlegate::policy

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "throttlegate/base/result.hpp"
+#include "throttlegate/policy/bucket.hpp"
+#include "throttlegate/policy/path_pattern.hpp"
+
+namespace throttlegate::policy {
+
+/// What the routes of one group have in common.
+struct Group {
+  std::string name;
+  std::vector<std::string> hosts;  ///< From parse_host_pattern(); empty for any host.
+};
+
+/// Checks "example.com" or "*.example.com", and returns it in lower case, without port or final dot.
+[[nodiscard]] base::Result<std::string> parse_host_pattern(std::string_view text);
+
+struct Route {
+  std::shared_ptr<const Group> group;
+  std::vector<std::string> methods;  ///< In upper case; empty for any. GET takes HEAD too.
+  PathPattern path;                  ///< With the group's prefix.
+  bool is_prefix = false;            ///< A group without `routes`: this path and all under it.
+  Chain chain;                       ///< The top-level middleware, the group's, then the route's.
+};
+
+}  // namespace throttlegate::policy

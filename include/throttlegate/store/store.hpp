@@ -1,0 +1,65 @@
+#pragma once
+
+#include <coroutine>
+#include <cstdint>
+#include <span>
+
+#include "throttlegate/base/time.hpp"
+#include "throttlegate/limit/step.hpp"
+
+namespace throttlegate::store {
+
+enum class Action : std::uint8_t {
+  charge,     ///< Runs the steps as one chain, and sets each one's outcome and tallies.
+  give_back,  ///< Returns each step's cost to the windows that its receipts name. Changes nothing in the steps.
+  read,       ///< Sets each step's tallies, and changes no count.
+  reset,      ///< Forgets each step's key.
+};
+
+enum class Status : std::uint8_t { pending, done, unavailable };
+
+/// One question to a store. The caller keeps it and its steps alive until it is finished.
+struct Call {
+  Action action = Action::charge;
+  std::span<limit::Step> steps;
+  base::Time now;
+  Status status = Status::pending;
+  std::coroutine_handle<> waiter;
+
+  /// Resumes the caller if it is waiting; the call may be gone when this returns.
+  void finish(Status result) {
+    status = result;
+    if (waiter) waiter.resume();
+  }
+};
+
+/// One worker's way to the counts.
+class Store {
+ public:
+  Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  virtual ~Store() = default;
+
+  /// Finishes `call` before returning, or later on the same thread and within a bounded time.
+  virtual void submit(Call& call) = 0;
+
+  struct Awaiter {
+    Store& store;
+    Call call;
+
+    [[nodiscard]] bool await_ready() {
+      store.submit(call);
+      return call.status != Status::pending;
+    }
+    void await_suspend(std::coroutine_handle<> caller) noexcept { call.waiter = caller; }
+    [[nodiscard]] Status await_resume() const noexcept { return call.status; }
+  };
+
+  /// `co_await store.run(...)` suspends only if the answer is not at hand.
+  [[nodiscard]] Awaiter run(Action action, std::span<limit::Step> steps, base::Time now) noexcept {
+    return {*this, {.action = action, .steps = steps, .now = now}};
+  }
+};
+
+}  // namespace throttlegate::store

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "throttlegate/base/log_settings.hpp"
+
+namespace throttlegate::telemetry {
+
+using Level = base::LogLevel;
+
+/// One named value of an event. Text may hold any bytes.
+struct Attribute {
+  Attribute(std::string_view key, std::string_view text) noexcept : name(key), value(text) {}
+  Attribute(std::string_view key, const char* text) noexcept : name(key), value(std::string_view(text)) {}
+  Attribute(std::string_view key, bool flag) noexcept : name(key), value(flag) {}
+  Attribute(std::string_view key, double number) noexcept : name(key), value(number) {}
+  Attribute(std::string_view key, std::integral auto number) noexcept
+      : name(key), value(static_cast<std::int64_t>(number)) {}
+
+  std::string_view name;
+  std::variant<std::string_view, std::int64_t, double, bool> value;
+};
+
+/// Events, one a line, written by a thread of their own. Any thread may log, and none ever waits for the output:
+/// what does not fit the queue is counted, and that count is logged.
+class Log {
+ public:
+  Log(int descriptor, Level level, base::LogFormat format);
+  Log(const Log&) = delete;
+  Log& operator=(const Log&) = delete;
+
+  /// Writes what is queued, but gives up on an output that takes nothing.
+  ~Log();
+
+  void configure(Level level, base::LogFormat format) noexcept;
+  [[nodiscard]] bool enabled(Level level) const noexcept;
+
+  void write(Level level, std::string_view event, std::initializer_list<Attribute> attributes = {});
+
+  [[nodiscard]] std::uint64_t dropped_lines() const noexcept;
+};
+
+}  // namespace throttlegate::telemetry

@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# One program a module, MODULE_test, from everything under tests/MODULE.
+get_property(modules GLOBAL PROPERTY THROTTLEGATE_MODULES)
+foreach(module IN LISTS modules)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${module}/*.cpp)
+  if(sources)
+    add_executable(${module}_test ${sources})
+    target_link_libraries(${module}_test PRIVATE throttlegate_${module} GTest::gtest_main GTest::gmock rapidcheck)
+    target_include_directories(${module}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+    target_compile_definitions(${module}_test PRIVATE THROTTLEGATE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    # Optimizing the tests would double the time of the build and gain none in the run.
+    target_compile_options(${module}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
+    add_test(NAME unit.${module} COMMAND ${module}_test)
+    set_tests_properties(unit.${module} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
+  endif()
+endforeach()
