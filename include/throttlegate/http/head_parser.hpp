@@ -20,7 +20,7 @@ enum class Fault : std::uint16_t {
   not_implemented = 501,
 };
 
-/// Finds the end of a head while its bytes arrive, looking at each byte once. One scanner serves one head.
+/// Finds the end of a head while its bytes arrive, never starting over. One scanner serves one head.
 class HeadScanner {
  public:
   enum class Kind : std::uint8_t { request, response };
@@ -37,8 +37,15 @@ class HeadScanner {
   [[nodiscard]] Progress scan(std::string_view received) noexcept;
 
  private:
+  [[nodiscard]] Fault scan_line(std::string_view line, bool complete) noexcept;
+  [[nodiscard]] Fault scan_request_line(std::string_view line, bool complete) noexcept;
+
   Kind kind_;
   std::size_t max_bytes_;
+  std::size_t begin_ = 0;
+  std::size_t line_begin_ = 0;
+  std::size_t scanned_ = 0;
+  std::size_t method_bytes_ = 0;  ///< Of those seen so far.
 };
 
 /// Parses one whole head into views of `text`. After a fault, `head` holds what was read before it.
