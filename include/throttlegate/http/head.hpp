@@ -115,6 +115,10 @@ struct RequestHead {
   bool wants_websocket = false;
 };
 
+[[nodiscard]] constexpr bool status_has_body(unsigned status) noexcept {
+  return status >= 200 && status != 204 && status != 304;
+}
+
 struct ResponseHead {
   unsigned status = 0;
   std::string_view reason;

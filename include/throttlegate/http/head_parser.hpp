@@ -49,6 +49,7 @@ class HeadScanner {
 };
 
 /// Parses one whole head into views of `text`. After a fault, `head` holds what was read before it.
+/// A Content-Length that is repeated with one value comes out as one field with that value.
 [[nodiscard]] Fault parse_request(std::string_view text, RequestHead& head);
 
 /// Likewise for an app's answer; false if it is nonsense.

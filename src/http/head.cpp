@@ -1,0 +1,76 @@
+#include "throttlegate/http/head.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "throttlegate/base/text.hpp"
+
+namespace throttlegate::http {
+namespace {
+
+struct KnownField {
+  std::string_view name;
+  FieldId id = FieldId::other;
+};
+
+constexpr auto known_fields = std::to_array<KnownField>({
+    {"accept", FieldId::accept},
+    {"access-control-request-method", FieldId::access_control_request_method},
+    {"authorization", FieldId::authorization},
+    {"cache-control", FieldId::cache_control},
+    {"connection", FieldId::connection},
+    {"content-encoding", FieldId::content_encoding},
+    {"content-length", FieldId::content_length},
+    {"content-type", FieldId::content_type},
+    {"cookie", FieldId::cookie},
+    {"date", FieldId::date},
+    {"expect", FieldId::expect},
+    {"forwarded", FieldId::forwarded},
+    {"host", FieldId::host},
+    {"keep-alive", FieldId::keep_alive},
+    {"origin", FieldId::origin},
+    {"proxy-connection", FieldId::proxy_connection},
+    {"retry-after", FieldId::retry_after},
+    {"te", FieldId::te},
+    {"trailer", FieldId::trailer},
+    {"transfer-encoding", FieldId::transfer_encoding},
+    {"upgrade", FieldId::upgrade},
+    {"x-forwarded-for", FieldId::x_forwarded_for},
+    {"x-forwarded-host", FieldId::x_forwarded_host},
+    {"x-forwarded-proto", FieldId::x_forwarded_proto},
+    {"x-http-method-override", FieldId::x_http_method_override},
+    {"x-ratelimit-limit", FieldId::x_ratelimit_limit},
+    {"x-ratelimit-remaining", FieldId::x_ratelimit_remaining},
+    {"x-ratelimit-reset", FieldId::x_ratelimit_reset},
+    {"x-real-ip", FieldId::x_real_ip},
+    {"x-robots-tag", FieldId::x_robots_tag},
+});
+
+// Rows are name lengths. A name that does not fit the table does not compile.
+constexpr auto known_by_length = [] {
+  std::array<std::array<KnownField, 4>, 32> table{};
+  std::array<std::size_t, 32> used{};
+  for (const KnownField& field : known_fields) table.at(field.name.size()).at(used.at(field.name.size())++) = field;
+  return table;
+}();
+
+constexpr char as_php_reads(char c) noexcept { return c == '_' || c == '.' ? '-' : base::to_lower(c); }
+
+}  // namespace
+
+FieldId field_id(std::string_view name) noexcept {
+  if (name.size() >= known_by_length.size()) return FieldId::other;
+  for (const KnownField& known : known_by_length[name.size()]) {
+    if (known.id == FieldId::other) break;
+    const auto same = [](char sent, char lower) { return base::to_lower(sent) == lower; };
+    if (std::equal(name.begin(), name.end(), known.name.begin(), same)) return known.id;
+  }
+  return FieldId::other;
+}
+
+bool same_name_to_php(std::string_view a, std::string_view b) noexcept {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](char x, char y) { return as_php_reads(x) == as_php_reads(y); });
+}
+
+}  // namespace throttlegate::http
