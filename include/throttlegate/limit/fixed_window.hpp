@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "throttlegate/base/time.hpp"
+#include "throttlegate/limit/counter.hpp"
+#include "throttlegate/limit/step.hpp"
+
+/// Laravel's window: the first hit opens it, it ends at floor(now) + window, and nothing extends it.
+///
+/// `mark_ms` is the time of the first hit. `extra` is the window's length in seconds, since an inline throttle may
+/// meet a window that a longer or shorter one opened.
+namespace throttlegate::limit::fixed_window {
+
+[[nodiscard]] constexpr bool is_open(const Counter& counter) noexcept { return counter.count != 0; }
+
+[[nodiscard]] constexpr std::int64_t start_s(const Counter& counter) noexcept {
+  return base::unix_seconds(base::Time(base::Duration(counter.mark_ms)));
+}
+
+/// The Unix time from which the counter may be forgotten; 0 if no window is open.
+[[nodiscard]] constexpr std::int64_t end_s(const Counter& counter) noexcept {
+  return is_open(counter) ? start_s(counter) + counter.extra : 0;
+}
+
+/// Keeps the milliseconds, to tell a window from one that was reset within the same second.
+[[nodiscard]] constexpr std::int64_t receipt(const Counter& counter) noexcept {
+  return counter.mark_ms + std::int64_t{counter.extra} * 1000;
+}
+
+/// The counter as it stands at `now`, which the functions below expect. A window that has ended is gone. If the clock
+/// has stepped back, the window starts anew with its count, so that nobody waits longer than its length.
+[[nodiscard]] constexpr Counter settled(Counter counter, base::Time now) noexcept {
+  if (!is_open(counter) || base::unix_seconds(now) >= end_s(counter)) return {};
+  if (base::unix_seconds(now + clock_slack) < start_s(counter)) counter.mark_ms = now.time_since_epoch().count();
+  return counter;
+}
+
+[[nodiscard]] constexpr Tally read(const Counter& counter) noexcept {
+  return {.count = counter.count, .reset_s = end_s(counter)};
+}
+
+/// The tally before any charge, with a wait if `cost` does not fit.
+[[nodiscard]] constexpr Tally assess(const Counter& counter, Rate rate, std::uint32_t cost, base::Time now) noexcept {
+  Tally tally = read(counter);
+  if (std::uint64_t{counter.count} + cost <= rate.limit) return tally;
+
+  std::int64_t from_s = base::unix_seconds(now);
+  if (is_open(counter)) {
+    from_s = std::max(from_s, start_s(counter));
+  } else {
+    tally.reset_s = from_s + rate.window_s;
+  }
+  tally.retry_after_s = static_cast<std::uint32_t>(std::max<std::int64_t>(tally.reset_s - from_s, 1));
+  return tally;
+}
+
+/// Adds a cost that fits.
+[[nodiscard]] constexpr Counter charged(Counter counter, Rate rate, std::uint32_t cost, base::Time now) noexcept {
+  if (cost == 0) return counter;
+  if (!is_open(counter)) return {.mark_ms = now.time_since_epoch().count(), .count = cost, .extra = rate.window_s};
+  counter.count += cost;
+  return counter;
+}
+
+/// Returns `cost` if this is still the window that it was taken from. A count back at 0 leaves no window.
+[[nodiscard]] constexpr Counter given_back(Counter counter, std::uint32_t cost, std::int64_t taken_from) noexcept {
+  if (receipt(counter) != taken_from) return counter;
+  if (counter.count <= cost) return {};
+  counter.count -= cost;
+  return counter;
+}
+
+}  // namespace throttlegate::limit::fixed_window
