@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "throttlegate/base/digest.hpp"
+#include "throttlegate/store/store.hpp"
+
+namespace throttlegate::store {
+
+class CounterSet;
+
+/// The counts of one instance, in a table of fixed size that all workers share. Every function is thread-safe.
+///
+/// A counter lives in one set of slots, chosen by a keyed hash. A full set gives up an expired counter, else the least
+/// used of those never refused, so that a flood of new keys does not free a blocked one.
+class MemoryTable {
+ public:
+  /// Makes room for `max_keys` counters (a key has one for each rate of its bucket) at 64 bytes each; a page costs
+  /// memory only once it is used. Throws if the system has no such room.
+  explicit MemoryTable(std::size_t max_keys);
+  MemoryTable(const MemoryTable&) = delete;
+  MemoryTable& operator=(const MemoryTable&) = delete;
+  ~MemoryTable();
+
+  /// Acts on all of `steps` atomically, and allocates nothing. Throws std::length_error beyond limit::max_steps.
+  void run(Action action, std::span<limit::Step> steps, base::Time now);
+
+  /// Counters held, with the expired ones that are not yet swept. Visits every set, so it is not for each request.
+  [[nodiscard]] std::size_t size() const noexcept;
+
+  /// Counters that were dropped before they expired, for want of room.
+  [[nodiscard]] std::uint64_t evictions() const noexcept;
+
+ private:
+  struct alignas(64) Stripe {
+    std::atomic<std::uint64_t> evictions{0};
+  };
+
+  base::HashKey hash_key_;
+  std::span<CounterSet> sets_;
+  std::array<Stripe, 16> stripes_;  ///< Apart, so that workers under a flood do not fight over one cache line.
+};
+
+/// A worker's way to the table. It always answers at once.
+class MemoryStore final : public Store {
+ public:
+  explicit MemoryStore(MemoryTable& table) noexcept : table_(table) {}
+
+  void submit(Call& call) override {
+    table_.run(call.action, call.steps, call.now);
+    call.finish(Status::done);
+  }
+
+ private:
+  MemoryTable& table_;
+};
+
+}  // namespace throttlegate::store

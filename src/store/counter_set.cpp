@@ -1,0 +1,141 @@
+#include "counter_set.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <thread>
+#include <tuple>
+
+#include "throttlegate/limit/chain.hpp"
+
+namespace throttlegate::store {
+namespace {
+
+constexpr unsigned spins_before_yield = 64;
+constexpr unsigned slots_swept_per_insert = 2;
+
+using AtomicByte = std::atomic_ref<std::uint8_t>;
+
+void relax_cpu() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+std::uint8_t tag_of(std::uint64_t id) noexcept { return std::max<std::uint8_t>(static_cast<std::uint8_t>(id), 1); }
+
+std::uint32_t expiry_of(const limit::Counter& counter) noexcept {
+  return static_cast<std::uint32_t>(
+      std::clamp<std::int64_t>(limit::expiry_s(counter), 0, std::numeric_limits<std::uint32_t>::max()));
+}
+
+/// One instruction, so that a kill cannot leave the old window with the new count.
+void store_whole(limit::Counter& target, const limit::Counter& value) noexcept {
+  using Whole [[gnu::vector_size(16), gnu::may_alias]] = std::uint64_t;
+  *reinterpret_cast<volatile Whole*>(&target) = std::bit_cast<Whole>(value);
+}
+
+}  // namespace
+
+void CounterSet::lock() noexcept {
+  const AtomicByte locked(locked_);
+  unsigned spins = 0;
+  while (locked.exchange(1, std::memory_order_acquire) != 0) {
+    while (locked.load(std::memory_order_relaxed) != 0) {
+      // A holder needs well under a microsecond, unless it has lost its CPU; then it may need ours.
+      if (++spins < spins_before_yield) {
+        relax_cpu();
+      } else {
+        std::this_thread::yield();
+      }
+    }
+  }
+}
+
+void CounterSet::unlock() noexcept { AtomicByte(locked_).store(0, std::memory_order_release); }
+
+std::size_t CounterSet::size() noexcept {
+  std::size_t used = 0;
+  for (std::uint8_t& tag : tags_) used += AtomicByte(tag).load(std::memory_order_relaxed) != free_tag ? 1U : 0U;
+  return used;
+}
+
+std::size_t CounterSet::find(std::uint64_t id) const noexcept {
+  const std::uint8_t tag = tag_of(id);
+  std::size_t slot = find_tag(tag, 0);
+  while (slot != no_slot && slots_[slot].id != id) slot = find_tag(tag, slot + 1);
+  return slot;
+}
+
+CounterSet::Room CounterSet::make_room(SlotMask pinned, base::Time now) noexcept {
+  sweep(pinned, now);
+  if (const std::size_t slot = find_tag(free_tag, 0); slot != no_slot) return {slot, false};
+
+  const Room room = choose_victim(pinned, now);
+  if (room.slot != no_slot) erase(room.slot);
+  return room;
+}
+
+void CounterSet::insert(std::size_t slot, std::uint64_t id, const limit::Counter& counter) noexcept {
+  slots_[slot] = {.counter = counter, .id = id, .expiry_s = expiry_of(counter), .refused = 0};
+  publish(slot, tag_of(id));
+}
+
+void CounterSet::update(std::size_t slot, const limit::Counter& counter, base::Time now) noexcept {
+  Slot& target = slots_[slot];
+  // An expired slot might as well have been swept, so its refusal is forgotten too.
+  if (target.expiry_s <= base::unix_seconds(now)) target.refused = 0;
+  // The expiry goes first: a new window must never be swept on the old one's date.
+  target.expiry_s = expiry_of(counter);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  store_whole(target.counter, counter);
+}
+
+void CounterSet::publish(std::size_t slot, std::uint8_t tag) noexcept {
+  AtomicByte(tags_[slot]).store(tag, std::memory_order_release);
+  // A slot that is being freed must be seen as free before it is written again.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+std::size_t CounterSet::find_tag(std::uint8_t tag, std::size_t from) const noexcept {
+  const auto* found = static_cast<const std::uint8_t*>(std::memchr(tags_.data() + from, tag, capacity - from));
+  return found == nullptr ? no_slot : static_cast<std::size_t>(found - tags_.data());
+}
+
+void CounterSet::sweep(SlotMask pinned, base::Time now) noexcept {
+  // A thread whose clock reading is a little older than ours must still find its window.
+  const std::int64_t horizon_s = base::unix_seconds(now - limit::clock_slack);
+  std::size_t slot = sweep_cursor_;
+  unsigned swept = 0;
+  for (std::size_t seen = 0; seen < capacity && swept < slots_swept_per_insert; ++seen) {
+    slot = slot + 1 < capacity ? slot + 1 : 0;
+    if (tags_[slot] == free_tag || pinned[slot]) continue;
+    if (slots_[slot].expiry_s <= horizon_s) erase(slot);
+    ++swept;
+  }
+  sweep_cursor_ = static_cast<std::uint8_t>(slot);
+}
+
+CounterSet::Room CounterSet::choose_victim(SlotMask pinned, base::Time now) const noexcept {
+  // Among equals never refused the oldest goes, so that a newcomer has time to build a count. Among the refused the
+  // newest goes, so that a flood which gets itself refused displaces only itself.
+  const auto worth = [](const Slot& slot) {
+    const std::int64_t opened = slot.counter.mark_ms;
+    return std::tuple(slot.refused, slot.counter.count, slot.refused != 0 ? -opened : opened);
+  };
+
+  const std::int64_t now_s = base::unix_seconds(now);
+  std::size_t victim = no_slot;
+  for (std::size_t slot = 0; slot < capacity; ++slot) {
+    if (pinned[slot]) continue;
+    if (slots_[slot].expiry_s <= now_s) return {slot, false};
+    if (victim == no_slot || worth(slots_[slot]) < worth(slots_[victim])) victim = slot;
+  }
+  return {victim, true};
+}
+
+}  // namespace throttlegate::store

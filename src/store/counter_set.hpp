@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "throttlegate/base/time.hpp"
+#include "throttlegate/limit/counter.hpp"
+
+namespace throttlegate::store {
+
+/// The slots among which one counter may lie, behind one lock.
+///
+/// It is plain data, and all zeros is an empty set, so it can lie in freshly mapped memory. Writes are ordered so
+/// that a process killed between any two leaves each slot free, as it was, or as it was to be.
+class CounterSet {
+ public:
+  static constexpr std::size_t capacity = 62;
+  static constexpr std::size_t no_slot = capacity;
+  using SlotMask = std::bitset<capacity>;
+
+  struct Room {
+    std::size_t slot;  ///< no_slot if every one was pinned.
+    bool evicted;      ///< A count is lost: another key's, or with no_slot the new one.
+  };
+
+  void lock() noexcept;
+  void unlock() noexcept;
+
+  /// The only function that needs no lock.
+  [[nodiscard]] std::size_t size() noexcept;
+
+  [[nodiscard]] std::size_t find(std::uint64_t id) const noexcept;
+  [[nodiscard]] const limit::Counter& counter(std::size_t slot) const noexcept { return slots_[slot].counter; }
+
+  /// Frees a slot that is not `pinned`, and sweeps a few expired ones on the way.
+  [[nodiscard]] Room make_room(SlotMask pinned, base::Time now) noexcept;
+
+  void insert(std::size_t slot, std::uint64_t id, const limit::Counter& counter) noexcept;
+  void update(std::size_t slot, const limit::Counter& counter, base::Time now) noexcept;
+  void mark_refused(std::size_t slot) noexcept { slots_[slot].refused = 1; }
+  void erase(std::size_t slot) noexcept { publish(slot, free_tag); }
+
+ private:
+  static constexpr std::uint8_t free_tag = 0;
+
+  struct Slot {
+    limit::Counter counter;
+    std::uint64_t id;
+    std::uint32_t expiry_s;  ///< Kept apart from the counter, so that sweeping need not know its algorithm.
+    std::uint8_t refused;
+  };
+
+  void publish(std::size_t slot, std::uint8_t tag) noexcept;
+  [[nodiscard]] std::size_t find_tag(std::uint8_t tag, std::size_t from) const noexcept;
+  void sweep(SlotMask pinned, base::Time now) noexcept;
+  [[nodiscard]] Room choose_victim(SlotMask pinned, base::Time now) const noexcept;
+
+  // One cache line tells which slot, if any, is worth a look.
+  std::array<std::uint8_t, capacity> tags_;
+  std::uint8_t locked_;
+  std::uint8_t sweep_cursor_;
+  std::array<Slot, capacity> slots_;
+};
+
+static_assert(sizeof(CounterSet) == 2048 && std::is_trivial_v<CounterSet>);
+
+}  // namespace throttlegate::store

@@ -1,0 +1,206 @@
+#include "throttlegate/store/memory.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+
+#include "counter_set.hpp"
+#include "throttlegate/limit/chain.hpp"
+
+namespace throttlegate::store {
+namespace {
+
+/// About half of a set's slots: with max_keys counters in the table, one set in a million overflows.
+constexpr std::size_t keys_per_set = 32;
+
+/// The upper half of an id chooses the set.
+constexpr std::uint64_t max_sets = std::uint64_t{1} << 32;
+
+std::span<CounterSet> map_sets(std::size_t max_keys) {
+  const std::size_t count = max_keys == 0 ? 1 : (max_keys - 1) / keys_per_set + 1;
+  const auto no_room = [max_keys](int error) {
+    return std::system_error(error, std::generic_category(),
+                             "no room to count " + std::to_string(max_keys) + " keys; lower store.max_keys");
+  };
+  if (count > max_sets) throw no_room(ENOMEM);
+
+  const std::size_t bytes = count * sizeof(CounterSet);
+  void* region = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (region == MAP_FAILED) throw no_room(errno);  // NOLINT(performance-no-int-to-ptr)
+#ifdef MADV_NOHUGEPAGE
+  // With huge pages, a few dozen keys would make the whole table resident.
+  ::madvise(region, bytes, MADV_NOHUGEPAGE);
+#endif
+  return {static_cast<CounterSet*>(region), count};
+}
+
+/// Bucket and variant go into the hash's key, so that no text can pass for another bucket's and nothing is copied.
+std::uint64_t hash_of(const limit::Step& step, const base::HashKey& secret) noexcept {
+  return base::keyed_hash({base::keyed_hash(secret, step.rule->bucket), secret[1] ^ step.key.variant}, step.key.text);
+}
+
+/// Spreads the rates of one key over the sets.
+std::uint64_t counter_id(std::uint64_t key_hash, std::uint32_t window_s) noexcept {
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  return key_hash + window_s * golden_ratio;
+}
+
+/// Working copies of the counters of one chain, whose sets stay locked for as long as this lives.
+class Transaction {
+ public:
+  Transaction(std::span<CounterSet> sets, const base::HashKey& secret, std::span<const limit::Step> steps) {
+    if (steps.size() > limit::max_steps) throw std::length_error("a chain has too many steps");
+    for (const limit::Step& step : steps) {
+      if (step.rule->rates.size() > limit::max_rates) throw std::length_error("a bucket has too many rates");
+      const std::uint64_t key_hash = hash_of(step, secret);
+      for (const limit::Rate& rate : step.rule->rates) {
+        add(sets, counter_id(key_hash, step.rule->any_window ? 0 : rate.window_s));
+      }
+    }
+    lock_sets();
+    for (Entry& entry : entries()) {
+      entry.slot = entry.set->find(entry.id);
+      entry.counter = entry.is_stored() ? entry.set->counter(entry.slot) : limit::Counter{};
+    }
+  }
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+
+  ~Transaction() {
+    for (CounterSet* set : std::span(locks_).first(lock_count_)) set->unlock();
+  }
+
+  [[nodiscard]] limit::Counters counters() const noexcept { return {counters_.data(), counter_count_}; }
+
+  /// Marks every counter of a refused step: a blocked key must not lose its longer windows either.
+  void note_refusals(std::span<const limit::Step> steps) noexcept {
+    std::size_t next = 0;
+    for (const limit::Step& step : steps) {
+      const std::size_t end = next + step.rule->rates.size();
+      for (; next < end; ++next) {
+        if (step.outcome == limit::Outcome::refused) entries_[entry_of_[next]].refused = true;
+      }
+    }
+  }
+
+  /// Writes the working copies back, and returns how many counts were lost for want of room.
+  [[nodiscard]] unsigned commit(base::Time now) noexcept {
+    // Slots that are held come first, since they may free the room that the others need.
+    for (Entry& entry : entries()) {
+      if (!entry.is_stored()) continue;
+      if (entry.counter == limit::Counter{}) {
+        entry.set->erase(entry.slot);
+        entry.slot = CounterSet::no_slot;
+      } else if (entry.counter != entry.set->counter(entry.slot)) {
+        entry.set->update(entry.slot, entry.counter, now);
+      }
+    }
+    unsigned evictions = 0;
+    for (Entry& entry : entries()) {
+      if (!entry.is_stored() && entry.counter != limit::Counter{}) {
+        const CounterSet::Room room = entry.set->make_room(slots_held_in(entry.set), now);
+        evictions += room.evicted ? 1U : 0U;
+        entry.slot = room.slot;
+        if (entry.is_stored()) entry.set->insert(entry.slot, entry.id, entry.counter);
+      }
+      if (entry.refused && entry.is_stored()) entry.set->mark_refused(entry.slot);
+    }
+    return evictions;
+  }
+
+  /// As evenly spread as the keys are.
+  [[nodiscard]] std::uint64_t first_id() const noexcept { return entry_count_ == 0 ? 0 : entries_[0].id; }
+
+ private:
+  struct Entry {
+    limit::Counter counter;
+    std::uint64_t id;
+    CounterSet* set;
+    std::size_t slot;
+    bool refused;
+
+    [[nodiscard]] bool is_stored() const noexcept { return slot != CounterSet::no_slot; }
+  };
+
+  [[nodiscard]] std::span<Entry> entries() noexcept { return {entries_.data(), entry_count_}; }
+
+  void add(std::span<CounterSet> sets, std::uint64_t id) noexcept {
+    std::size_t index = 0;
+    while (index < entry_count_ && entries_[index].id != id) ++index;
+    if (index == entry_count_) {
+      CounterSet* set = &sets[((id >> 32) * sets.size()) >> 32];
+      entries_[entry_count_++] = {.counter = {}, .id = id, .set = set, .slot = CounterSet::no_slot, .refused = false};
+    }
+    entry_of_[counter_count_] = static_cast<std::uint16_t>(index);
+    counters_[counter_count_++] = &entries_[index].counter;
+  }
+
+  /// In the order of their addresses, so that chains in opposite orders cannot deadlock.
+  void lock_sets() noexcept {
+    CounterSet** const first = locks_.data();
+    CounterSet** last = first;
+    for (const Entry& entry : entries()) *last++ = entry.set;
+    std::sort(first, last);
+    lock_count_ = static_cast<std::size_t>(std::unique(first, last) - first);
+    for (CounterSet* set : std::span(first, lock_count_)) set->lock();
+  }
+
+  [[nodiscard]] CounterSet::SlotMask slots_held_in(const CounterSet* set) noexcept {
+    CounterSet::SlotMask held;
+    for (const Entry& entry : entries()) {
+      if (entry.set == set && entry.is_stored()) held[entry.slot] = true;
+    }
+    return held;
+  }
+
+  // The arrays are left uninitialized: a usual chain touches the first item or two of each.
+  std::size_t entry_count_ = 0;
+  std::size_t counter_count_ = 0;
+  std::size_t lock_count_ = 0;
+  std::array<Entry, limit::max_counters> entries_;             ///< One for each distinct counter.
+  std::array<limit::Counter*, limit::max_counters> counters_;  ///< One for each rate of each step.
+  std::array<std::uint16_t, limit::max_counters> entry_of_;    ///< The entry behind each of counters_.
+  std::array<CounterSet*, limit::max_counters> locks_;
+};
+
+}  // namespace
+
+MemoryTable::MemoryTable(std::size_t max_keys) : hash_key_(base::random_hash_key()), sets_(map_sets(max_keys)) {}
+
+MemoryTable::~MemoryTable() { ::munmap(sets_.data(), sets_.size_bytes()); }
+
+void MemoryTable::run(Action action, std::span<limit::Step> steps, base::Time now) {
+  Transaction transaction(sets_, hash_key_, steps);
+  switch (action) {
+    case Action::charge:
+      limit::charge(steps, transaction.counters(), now);
+      transaction.note_refusals(steps);
+      break;
+    case Action::give_back: limit::give_back(steps, transaction.counters(), now); break;
+    case Action::read: limit::read(steps, transaction.counters(), now); return;
+    case Action::reset:
+      for (limit::Counter* counter : transaction.counters()) *counter = {};
+      break;
+  }
+  if (const unsigned evictions = transaction.commit(now); evictions != 0) {
+    stripes_[transaction.first_id() % stripes_.size()].evictions.fetch_add(evictions, std::memory_order_relaxed);
+  }
+}
+
+std::size_t MemoryTable::size() const noexcept {
+  std::size_t total = 0;
+  for (CounterSet& set : sets_) total += set.size();
+  return total;
+}
+
+std::uint64_t MemoryTable::evictions() const noexcept {
+  std::uint64_t total = 0;
+  for (const Stripe& stripe : stripes_) total += stripe.evictions.load(std::memory_order_relaxed);
+  return total;
+}
+
+}  // namespace throttlegate::store

@@ -1,0 +1,221 @@
+// What every store promises. A store joins by adding a Backend to the list at the end.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <barrier>
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "store/steps.hpp"
+#include "throttlegate/store/memory.hpp"
+
+namespace throttlegate::store {
+namespace {
+
+using namespace std::chrono_literals;
+using limit::Outcome;
+using limit::Rule;
+using limit::Step;
+using Steps = std::vector<Step>;
+using Outcomes = std::vector<Outcome>;
+constexpr Outcome charged = Outcome::charged;
+constexpr Outcome spared = Outcome::spared;
+constexpr Outcome refused = Outcome::refused;
+constexpr Outcome not_reached = Outcome::not_reached;
+
+/// Takes a call to its end, from any thread.
+using Submit = std::function<void(Call&)>;
+
+struct Backend {
+  std::string name;
+  Submit (*open_empty)();
+};
+
+class StoreContract : public testing::TestWithParam<Backend> {
+ protected:
+  Steps run(Action action, Steps steps) {
+    Call call;
+    call.action = action;
+    call.steps = steps;
+    call.now = now;
+    submit(call);
+    EXPECT_EQ(call.status, Status::done);
+    return steps;
+  }
+  Step charge(const Rule& rule, std::string_view key, std::uint32_t cost = 1) {
+    return run(Action::charge, {step_for(rule, key, cost)})[0];
+  }
+  Outcomes outcomes(Steps steps) {
+    Outcomes result;
+    for (const Step& step : run(Action::charge, std::move(steps))) result.push_back(step.outcome);
+    return result;
+  }
+  limit::Tally read(const Rule& rule, std::string_view key) {
+    return run(Action::read, {step_for(rule, key)})[0].tallies[0];
+  }
+
+  /// Runs `turn(thread, round)` on 32 threads that start each round together.
+  static void contend(int rounds, const std::function<void(int, int)>& turn) {
+    constexpr int contenders = 32;
+    std::barrier line(contenders);
+    std::vector<std::jthread> threads;
+    threads.reserve(contenders);
+    for (int thread = 0; thread < contenders; ++thread) {
+      threads.emplace_back([&, thread] {
+        for (int round = 0; round < rounds; ++round) {
+          line.arrive_and_wait();
+          turn(thread, round);
+        }
+      });
+    }
+  }
+
+  Submit submit = GetParam().open_empty();
+  base::Time now = start;
+  const Rule one{"one", {{1, 60}}};
+  const Rule five{"five", {{5, 60}}};
+};
+
+TEST_P(StoreContract, AWindowEndsOnAWholeSecondAndRefusalsDoNotExtendIt) {
+  now += 900ms;
+  EXPECT_EQ(charge(one, "alice").tallies[0].reset_s, start_s + 60);
+  now = start + 59999ms;
+  const Step late = charge(one, "alice");
+  EXPECT_EQ(late.outcome, refused);
+  EXPECT_EQ(late.tallies[0].retry_after_s, 1U);
+  EXPECT_EQ(late.tallies[0].count, 1U);
+  now += 1ms;
+  EXPECT_EQ(charge(one, "alice").outcome, charged);
+}
+
+TEST_P(StoreContract, ACostMustFitWhole) {
+  EXPECT_EQ(charge(five, "alice", 3).outcome, charged);
+  EXPECT_EQ(charge(five, "alice", 3).outcome, refused);
+  EXPECT_EQ(charge(five, "alice", 2).tallies[0].count, 5U);
+}
+
+TEST_P(StoreContract, ACounterBelongsToBucketKeyVariantAndWindowButNotToTheLimit) {
+  charge(one, "alice");
+  Step variant = step_for(one, "alice");
+  variant.key.variant = 1;
+  EXPECT_EQ(outcomes({variant}), Outcomes{charged});
+  EXPECT_EQ(charge(one, "bob").outcome, charged);
+  EXPECT_EQ(charge({"onea", {{1, 60}}}, "lice").outcome, charged);
+  EXPECT_EQ(charge({"one", {{1, 61}}}, "alice").outcome, charged);
+  EXPECT_EQ(charge({"one", {{9, 60}}}, "alice").tallies[0].count, 2U);
+}
+
+TEST_P(StoreContract, TheRatesOfABucketGoTogether) {
+  const Rule both{"both", {{1, 60}, {2, 3600}}};
+  charge(both, "alice");
+  Step step = charge(both, "alice");
+  EXPECT_EQ(step.tallies[0].retry_after_s, 60U);
+  EXPECT_EQ(step.tallies[1].retry_after_s, 0U);
+  now += 60s;
+  EXPECT_EQ(charge(both, "alice").outcome, charged);
+  now += 60s;
+  step = charge(both, "alice");
+  EXPECT_EQ(step.tallies[1].retry_after_s, 3480U);
+  EXPECT_EQ(read(both, "alice").reset_s, 0);
+}
+
+TEST_P(StoreContract, AnInlineThrottleMeetsTheWindowThatAnotherOpened) {
+  const Rule brief{"inline", {{2, 60}}, true};
+  const Rule lasting{"inline", {{3, 600}}, true};
+  charge(lasting, "alice", 2);
+  now += 140s;
+  EXPECT_EQ(charge(brief, "alice").tallies[0].retry_after_s, 460U);
+}
+
+TEST_P(StoreContract, EarlierStepsStayChargedAndLaterOnesAreNotReached) {
+  charge(one, "alice");
+  EXPECT_EQ(outcomes({step_for(five, "alice"), step_for(one, "alice"), step_for(five, "bob")}),
+            (Outcomes{charged, refused, not_reached}));
+  EXPECT_EQ(read(five, "alice").count, 1U);
+  EXPECT_EQ(read(five, "bob").reset_s, 0);
+}
+
+TEST_P(StoreContract, AJoinedRunIsChargedWholeOrNotAtAll) {
+  charge(one, "alice");
+  EXPECT_EQ(outcomes({step_for(five, "before"), step_for(five, "alice"), joined(step_for(one, "alice")),
+                      joined(step_for(five, "bob")), joined(step_for(one, "alice")), step_for(five, "after")}),
+            (Outcomes{charged, spared, refused, spared, refused, not_reached}));
+  EXPECT_EQ(read(five, "before").count, 1U);
+  EXPECT_EQ(read(five, "alice").reset_s, 0);
+  EXPECT_EQ(read(five, "bob").reset_s, 0);
+}
+
+TEST_P(StoreContract, StepsThatShareACounterSeeEachOthersCharge) {
+  const Steps twice = run(Action::charge, {step_for(five, "alice"), step_for(five, "alice")});
+  EXPECT_EQ(twice[0].tallies[0].count, 2U);
+  EXPECT_EQ(twice[1].tallies[0].count, 2U);
+  EXPECT_EQ(outcomes({step_for(one, "alice"), step_for(one, "alice")}), (Outcomes{charged, refused}));
+  EXPECT_EQ(outcomes({step_for(one, "bob"), joined(step_for(one, "bob"))}), (Outcomes{spared, refused}));
+  EXPECT_EQ(read(one, "bob").count, 0U);
+}
+
+TEST_P(StoreContract, ACountBackAtZeroLeavesNoWindow) {
+  run(Action::give_back, {charge(five, "alice", 2)});
+  now += 30s;
+  EXPECT_EQ(charge(five, "alice").tallies[0].reset_s, start_s + 90);
+}
+
+TEST_P(StoreContract, AUnitGoesBackOnlyToTheWindowThatItCameFrom) {
+  const Step old = charge(one, "alice");
+  now += 60s;
+  charge(one, "alice");
+  run(Action::give_back, {old, charge(one, "alice")});
+  EXPECT_EQ(read(one, "alice").count, 1U);
+}
+
+TEST_P(StoreContract, ResetForgetsOneKeyAndItsReceipts) {
+  const Step old = charge(one, "alice");
+  charge(one, "bob");
+  run(Action::reset, {step_for(one, "alice")});
+  now += 1ms;
+  EXPECT_EQ(charge(one, "alice").outcome, charged);
+  run(Action::give_back, {old});
+  EXPECT_EQ(outcomes({step_for(one, "alice"), joined(step_for(one, "bob"))}), (Outcomes{refused, refused}));
+}
+
+TEST_P(StoreContract, NobodyWaitsLongerThanAWindowAfterTheClockStepsBack) {
+  charge(one, "alice");
+  now -= 1h;
+  EXPECT_EQ(charge(one, "alice").tallies[0].retry_after_s, 60U);
+  now += 60s;
+  EXPECT_EQ(charge(one, "alice").outcome, charged);
+}
+
+TEST_P(StoreContract, OneOf32ContendersGetsALimitOfOne) {
+  std::vector<std::atomic<int>> admitted(20);
+  contend(20, [&](int, int round) {
+    if (charge(one, std::to_string(round)).outcome == charged) ++admitted[static_cast<std::size_t>(round)];
+  });
+  for (const std::atomic<int>& count : admitted) EXPECT_EQ(count, 1);
+}
+
+TEST_P(StoreContract, ChainsInOppositeOrdersStayExactAndDoNotDeadlock) {
+  const Rule tight{"tight", {{5000, 60}}};
+  const Rule loose{"loose", {{9000, 60}, {9000, 3600}}};
+  std::atomic<int> admitted = 0;
+  contend(1, [&](int thread, int) {
+    const Step first = step_for(thread % 2 == 0 ? tight : loose, "all");
+    const Step second = joined(step_for(thread % 2 == 0 ? loose : tight, "all"));
+    for (int i = 0; i < 300; ++i) admitted += outcomes({first, second})[0] == charged ? 1 : 0;
+  });
+  EXPECT_EQ(admitted, 5000);
+  EXPECT_EQ(read(loose, "all").count, 5000U);
+}
+
+Submit open_memory() {
+  return [table = std::make_shared<MemoryTable>(10'000)](Call& call) { MemoryStore(*table).submit(call); };
+}
+
+INSTANTIATE_TEST_SUITE_P(Stores, StoreContract, testing::Values(Backend{"memory", open_memory}),
+                         [](const auto& backend) { return backend.param.name; });
+
+}  // namespace
+}  // namespace throttlegate::store
