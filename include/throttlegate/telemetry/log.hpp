@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
@@ -31,6 +32,7 @@ struct Attribute {
 /// what does not fit the queue is counted, and that count is logged.
 class Log {
  public:
+  /// Writes to a duplicate of `descriptor`, which stays the caller's.
   Log(int descriptor, Level level, base::LogFormat format);
   Log(const Log&) = delete;
   Log& operator=(const Log&) = delete;
@@ -39,11 +41,20 @@ class Log {
   ~Log();
 
   void configure(Level level, base::LogFormat format) noexcept;
-  [[nodiscard]] bool enabled(Level level) const noexcept;
+  [[nodiscard]] bool enabled(Level level) const noexcept {
+    return level != Level::off && level >= level_.load(std::memory_order_relaxed);
+  }
 
+  /// A text longer than 2 KiB is cut, and ends in "...".
   void write(Level level, std::string_view event, std::initializer_list<Attribute> attributes = {});
 
   [[nodiscard]] std::uint64_t dropped_lines() const noexcept;
+
+ private:
+  struct Output;
+
+  std::atomic<Level> level_;
+  std::unique_ptr<Output> output_;
 };
 
 }  // namespace throttlegate::telemetry
