@@ -26,6 +26,12 @@ struct Route {
   PathPattern path;                  ///< With the group's prefix.
   bool is_prefix = false;            ///< A group without `routes`: this path and all under it.
   Chain chain;                       ///< The top-level middleware, the group's, then the route's.
+
+  /// Whether it takes `method`, in any letter case.
+  [[nodiscard]] bool accepts(std::string_view method) const noexcept;
+
+  /// "GET|POST /posts/{id}", or the path alone if it takes any method.
+  [[nodiscard]] std::string text() const;
 };
 
 }  // namespace throttlegate::policy

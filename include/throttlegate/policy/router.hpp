@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,9 +10,27 @@
 #include <vector>
 
 #include "throttlegate/http/head.hpp"
+#include "throttlegate/http/path_readings.hpp"
 #include "throttlegate/policy/route.hpp"
 
 namespace throttlegate::policy {
+
+class RouteIndex;
+struct RouteWarning;
+
+/// Where the method that reached a route came from.
+enum class MethodSource : std::uint8_t {
+  request_line,
+  override_header,  ///< X-HTTP-Method-Override.
+  query_field,      ///< `_method`.
+  unseen_body,      ///< A `_method` that may be in the body of a POST that no listed route accepts.
+};
+
+/// A route whose host and path fit a reading, whatever its methods.
+struct RouteCandidate {
+  const Route* route = nullptr;
+  Fit fit = Fit::exact;
+};
 
 /// A route that one reading of a request reaches.
 struct Match {
@@ -20,13 +39,40 @@ struct Match {
   /// Decoded, one for each of the path's parameter names; empty where an optional one is absent.
   std::span<const std::string_view> parameters;
 
+  /// A CORS preflight to a route that does not name OPTIONS: it pays no throttle, but its answer may be decorated.
+  bool is_free = false;
+
+  /// Why it matched: the first reading and method that led here.
+  http::PathStyle reading = {};
+  MethodSource method_source = MethodSource::request_line;
+  std::string_view method = {};  ///< Empty for an override to a method that no route names.
+
   [[nodiscard]] std::optional<std::string_view> parameter(std::string_view name) const noexcept;
 };
 
 /// The routes that a request pays, the first reading's first. Reusing one allocates nothing.
 class Matches {
  public:
-  [[nodiscard]] std::span<const Match> all() const noexcept;
+  [[nodiscard]] std::span<const Match> all() const noexcept { return matches_; }
+
+ private:
+  friend class Router;
+
+  struct Method {
+    std::string_view name;
+    MethodSource source = MethodSource::request_line;
+  };
+
+  void add_method(std::string_view name, MethodSource source);
+  void choose_candidates(const http::PathReading& path, bool body_may_name_method);
+  void add(const Route& route, const http::PathReading& path, const Method& method);
+
+  std::vector<Match> matches_;
+  std::vector<std::string_view> parameters_;  ///< Of all matches, one after another.
+  std::vector<RouteCandidate> candidates_;
+  std::vector<Method> methods_;
+  http::PathReader path_reader_;
+  std::string scratch_;
 };
 
 /// The route table. A look-up costs the same however many routes there are.
@@ -40,7 +86,15 @@ class Router {
   void match(const http::RequestHead& request, Matches& out) const;
 
   [[nodiscard]] std::span<const Route> routes() const noexcept;
-  [[nodiscard]] bool method_override() const noexcept;
+  [[nodiscard]] bool method_override() const noexcept { return method_override_; }
+
+ private:
+  friend std::vector<RouteWarning> find_route_warnings(const Router& router);
+
+  void add_method_overrides(const http::RequestHead& request, Matches& out) const;
+
+  std::shared_ptr<const RouteIndex> index_;
+  bool method_override_ = true;
 };
 
 /// A CORS preflight, which is free unless its route names OPTIONS.

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace throttlegate::http {
+
+/// Decodes once. A `%` without two hexadecimal digits stays as it is, as in PHP.
+void append_percent_decoded(std::string& out, std::string_view text, bool plus_is_space);
+
+/// Whether PHP files a query or form field under the same name as `name`, which is not encoded. PHP decodes a name,
+/// drops leading spaces, stops at a NUL, reads `.`, space and an unmatched `[` as `_`, and takes `name[...]` for
+/// `name`.
+[[nodiscard]] bool php_reads_name_as(std::string_view encoded_name, std::string_view name) noexcept;
+
+/// Appends the decoded value of the field `name` of a query or form. False, with `out` unchanged, if the field is
+/// absent, empty or an array, or occurs twice as PHP folds names.
+[[nodiscard]] bool append_query_value(std::string& out, std::string_view query, std::string_view name);
+
+}  // namespace throttlegate::http

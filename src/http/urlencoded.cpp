@@ -1,0 +1,85 @@
+#include "throttlegate/http/urlencoded.hpp"
+
+#include <cstdint>
+#include <optional>
+
+#include "throttlegate/base/text.hpp"
+
+namespace throttlegate::http {
+namespace {
+
+/// Removes one character or escape from `rest`, which is not empty, and returns the byte that it stands for.
+char take_decoded(std::string_view& rest, bool plus_is_space) noexcept {
+  const char first = rest.front();
+  if (first == '%' && rest.size() >= 3) {
+    const int high = base::hex_value(rest[1]);
+    const int low = base::hex_value(rest[2]);
+    if (high >= 0 && low >= 0) {
+      rest.remove_prefix(3);
+      return static_cast<char>(high * 16 + low);
+    }
+  }
+  rest.remove_prefix(1);
+  return plus_is_space && first == '+' ? ' ' : first;
+}
+
+constexpr char folded(char c) noexcept { return c == ' ' || c == '.' || c == '[' ? '_' : c; }
+
+bool closes_bracket(std::string_view rest) noexcept {
+  while (!rest.empty()) {
+    const char c = take_decoded(rest, true);
+    if (c == '\0' || c == ']') return c == ']';
+  }
+  return false;
+}
+
+enum class NameReading : std::uint8_t { other, scalar, array };
+
+NameReading read_name(std::string_view encoded, std::string_view name) noexcept {
+  std::size_t length = 0;
+  NameReading reading = NameReading::scalar;
+  while (!encoded.empty()) {
+    const char c = take_decoded(encoded, true);
+    if (c == '\0') break;
+    if (length == 0 && c == ' ') continue;
+    if (length == 0 && c == '[') return NameReading::other;  // PHP discards a field with nothing before its index.
+    if (c == '[' && closes_bracket(encoded)) {
+      reading = NameReading::array;
+      break;
+    }
+    if (length == name.size() || folded(c) != folded(name[length])) return NameReading::other;
+    ++length;
+  }
+  return length > 0 && length == name.size() ? reading : NameReading::other;
+}
+
+}  // namespace
+
+void append_percent_decoded(std::string& out, std::string_view text, bool plus_is_space) {
+  const std::size_t start = out.size();
+  out.append(text);
+  if (text.find('%') == std::string_view::npos && (!plus_is_space || text.find('+') == std::string_view::npos)) return;
+  char* next = out.data() + start;
+  while (!text.empty()) *next++ = take_decoded(text, plus_is_space);
+  out.resize(static_cast<std::size_t>(next - out.data()));
+}
+
+bool php_reads_name_as(std::string_view encoded_name, std::string_view name) noexcept {
+  return read_name(encoded_name, name) != NameReading::other;
+}
+
+bool append_query_value(std::string& out, std::string_view query, std::string_view name) {
+  std::optional<std::string_view> found;
+  while (!query.empty()) {
+    std::string_view value = base::take_until(query, '&');
+    const NameReading reading = read_name(base::take_until(value, '='), name);
+    if (reading == NameReading::other) continue;
+    if (found || reading == NameReading::array) return false;
+    found = value;
+  }
+  if (!found || found->empty()) return false;
+  append_percent_decoded(out, *found, true);
+  return true;
+}
+
+}  // namespace throttlegate::http

@@ -1,0 +1,134 @@
+#include "throttlegate/policy/router.hpp"
+
+#include <algorithm>
+
+#include "route_index.hpp"
+#include "throttlegate/base/text.hpp"
+#include "throttlegate/http/urlencoded.hpp"
+
+namespace throttlegate::policy {
+namespace {
+
+bool is_loose(const RouteCandidate& candidate) noexcept { return candidate.fit == Fit::loose; }
+
+bool names_options(const Route& route) noexcept { return !route.methods.empty() && route.accepts("OPTIONS"); }
+
+std::string_view host_of(const http::RequestHead& request, std::string& storage) {
+  storage.assign(without_port_and_final_dot(request.authority.empty() ? request.host : request.authority));
+  for (char& c : storage) c = base::to_lower(c);
+  return storage;
+}
+
+}  // namespace
+
+std::optional<std::string_view> Match::parameter(std::string_view name) const noexcept {
+  const std::span<const std::string> names = route->path.parameter_names();
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (names[i] == name) return parameters[i];
+  }
+  return std::nullopt;
+}
+
+void Matches::add_method(std::string_view name, MethodSource source) {
+  const auto is_same = [name](const Method& known) { return base::iequals(known.name, name); };
+  if (std::none_of(methods_.begin(), methods_.end(), is_same)) methods_.push_back({name, source});
+}
+
+void Matches::choose_candidates(const http::PathReading& path, bool body_may_name_method) {
+  for (const Method& method : methods_) {
+    if (const Route* route = first_accepting(candidates_, method.name)) add(*route, path, method);
+  }
+  if (!body_may_name_method) return;
+  keep_routes_behind_unseen_method(candidates_);
+  for (std::size_t i = 0; i < candidates_.size(); ++i) {
+    const Route& route = *candidates_[i].route;
+    add(route, path, {method_left_to(route, {candidates_.data(), i}).value_or(""), MethodSource::unseen_body});
+  }
+}
+
+void Matches::add(const Route& route, const http::PathReading& path, const Method& method) {
+  const std::size_t begin = parameters_.size();
+  const std::size_t count = route.path.parameter_names().size();
+  std::span<std::string_view> values;
+  if (count > 0) {
+    parameters_.resize(begin + count);
+    values = std::span(parameters_).subspan(begin);
+    // The earlier matches' values may have moved.
+    const std::string_view* next = parameters_.data();
+    for (Match& match : matches_) {
+      match.parameters = {next, match.parameters.size()};
+      next += match.parameters.size();
+    }
+  }
+  const auto is_same = [&](const Match& known) {
+    return known.route == &route && std::equal(values.begin(), values.end(), known.parameters.begin());
+  };
+  const bool is_bound = count == 0 || route.path.bind(path, route.is_prefix, values);
+  if (is_bound && std::none_of(matches_.begin(), matches_.end(), is_same)) {
+    matches_.push_back({&route, values, false, path.style, method.source, method.name});
+  } else {
+    parameters_.resize(begin);
+  }
+}
+
+Router::Router() : Router({}, true) {}
+
+Router::Router(std::vector<Route> routes, bool method_override)
+    : index_(std::make_shared<const RouteIndex>(std::move(routes))), method_override_(method_override) {}
+
+std::span<const Route> Router::routes() const noexcept { return index_->routes(); }
+
+void Router::match(const http::RequestHead& request, Matches& out) const {
+  out.matches_.clear();
+  out.parameters_.clear();
+  if (index_->routes().empty()) return;
+
+  out.methods_.clear();
+  out.methods_.push_back({request.method});
+  const bool may_override = method_override_ && base::iequals(request.method, "POST");
+  if (may_override) add_method_overrides(request, out);
+  const bool body_may_name_method = may_override && request.body.has_body();
+
+  const std::string_view host = index_->uses_hosts() ? host_of(request, out.scratch_) : std::string_view();
+  for (const http::PathReading& path : out.path_reader_.read(request.path)) {
+    index_->find(host, path, out.candidates_);
+    const bool has_loose_fit = std::any_of(out.candidates_.begin(), out.candidates_.end(), is_loose);
+    out.choose_candidates(path, body_may_name_method);
+    if (has_loose_fit) {
+      // Without a `where`, Laravel passes over such a route, and so the next one must be paid as well.
+      index_->find(host, path, out.candidates_);
+      std::erase_if(out.candidates_, is_loose);
+      out.choose_candidates(path, body_may_name_method);
+    }
+  }
+
+  if (is_preflight(request)) {
+    for (Match& match : out.matches_) match.is_free = !names_options(*match.route);
+  }
+}
+
+/// Apps differ on which of several overrides wins, so all count. Those that no route names count as one.
+void Router::add_method_overrides(const http::RequestHead& request, Matches& out) const {
+  for (const http::Field& field : request.fields) {
+    if (!field.value.empty() && http::same_name_to_php(field.name, "X-HTTP-Method-Override")) {
+      out.add_method(index_->known_method(field.value), MethodSource::override_header);
+    }
+  }
+  for (std::string_view query = request.query; !query.empty();) {
+    std::string_view value = base::take_until(query, '&');
+    if (!http::php_reads_name_as(base::take_until(value, '='), "_method") || value.empty()) continue;
+    out.scratch_.clear();
+    http::append_percent_decoded(out.scratch_, value, true);
+    out.add_method(index_->known_method(out.scratch_), MethodSource::query_field);
+  }
+}
+
+bool is_preflight(const http::RequestHead& request) noexcept {
+  using http::FieldId;
+  const http::Fields& fields = request.fields;
+  return fields.has(FieldId::access_control_request_method) && fields.has(FieldId::origin) &&
+         base::iequals(request.method, "OPTIONS") && !request.body.has_body() && !fields.has(FieldId::authorization) &&
+         !fields.has(FieldId::cookie);
+}
+
+}  // namespace throttlegate::policy
