@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -22,13 +23,22 @@ class KeyTemplate {
 
   [[nodiscard]] static base::Result<KeyTemplate> parse(std::string_view text);
 
+  /// This template behind text that is taken as it is, braces and all.
+  [[nodiscard]] KeyTemplate with_prefix(std::string_view literal) const;
+
   [[nodiscard]] const std::string& text() const noexcept { return text_; }
   [[nodiscard]] std::span<const Part> parts() const noexcept { return parts_; }
   [[nodiscard]] bool uses(Source source) const noexcept;
+  [[nodiscard]] std::size_t placeholder_count() const noexcept { return placeholder_count_; }
+
+  /// A hash of text(), the same on every instance, which keeps the counters of two templates apart.
+  [[nodiscard]] std::uint64_t variant() const noexcept { return variant_; }
 
  private:
   std::string text_;
   std::vector<Part> parts_;
+  std::size_t placeholder_count_ = 0;
+  std::uint64_t variant_ = 0;
 };
 
 }  // namespace throttlegate::policy

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "throttlegate/base/address.hpp"
+#include "throttlegate/http/head.hpp"
+#include "throttlegate/limit/step.hpp"
+#include "throttlegate/policy/key_template.hpp"
+#include "throttlegate/policy/rules.hpp"
+
+namespace throttlegate::policy {
+
+/// Fills in key templates with the values of one request. Reusing one allocates nothing.
+class KeyFiller {
+ public:
+  /// A key by its place in the filler, so that it stays good while more keys are made.
+  struct Filled {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    std::uint64_t variant = 0;
+    bool has_token = false;
+  };
+
+  /// Forgets the keys so far. The rules and the request must outlive the use of the new ones.
+  void start(const Rules& rules, const http::RequestHead& request, const base::Address& client) noexcept;
+
+  /// From the first template whose placeholders all have a value, else `{ip}`. `match` is null without a route.
+  [[nodiscard]] Filled fill(std::span<const KeyTemplate> templates, const Match* match);
+
+  /// What fill() would give if the request had no token.
+  [[nodiscard]] Filled fill_without_token(std::span<const KeyTemplate> templates, const Match* match);
+
+  /// Its text is good until the next key is filled in.
+  [[nodiscard]] limit::Key key(const Filled& filled) const noexcept {
+    return {{texts_.data() + filled.offset, filled.size}, filled.variant};
+  }
+
+  /// The token in the keys that have one.
+  [[nodiscard]] std::string_view token() const noexcept { return token_.value_or(std::string_view{}); }
+
+ private:
+  Filled fill_first(std::span<const KeyTemplate> templates, const Match* match, bool with_token);
+  bool try_fill(const KeyTemplate& key, const Match* match, Filled& filled);
+  bool append_part(const KeyTemplate::Part& part, const Match* match);
+  void append_address();
+  bool append_secret(std::string_view value);
+
+  const Rules* rules_ = nullptr;
+  const http::RequestHead* request_ = nullptr;
+  base::Address client_;
+  std::optional<std::string_view> token_;  ///< Read when a template first asks for it.
+  std::string texts_;
+  std::string decoded_;
+};
+
+}  // namespace throttlegate::policy

@@ -1,0 +1,69 @@
+#include "throttlegate/policy/client.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "throttlegate/base/text.hpp"
+
+namespace throttlegate::policy {
+namespace {
+
+bool is_port_suffix(std::string_view text) noexcept {
+  return text.starts_with(':') && base::parse_number<std::uint16_t>(text.substr(1)).has_value();
+}
+
+/// "ADDRESS", "V4:PORT", "[V6]" or "[V6]:PORT".
+std::optional<base::Address> parse_hop(std::string_view hop) noexcept {
+  if (hop.starts_with('[')) {
+    const std::size_t close = hop.find(']');
+    if (close == std::string_view::npos) return std::nullopt;
+    const std::string_view suffix = hop.substr(close + 1);
+    if (!suffix.empty() && !is_port_suffix(suffix)) return std::nullopt;
+    return base::Address::parse(hop.substr(1, close - 1));
+  }
+  // Only digits follow the first colon, which is never so in IPv6.
+  const std::size_t colon = hop.find(':');
+  if (colon != std::string_view::npos && is_port_suffix(hop.substr(colon))) hop = hop.substr(0, colon);
+  return base::Address::parse(hop);
+}
+
+std::string_view take_last_item(std::string_view& list) noexcept {
+  const std::size_t comma = list.rfind(',');
+  const bool is_first = comma == std::string_view::npos;
+  const std::string_view item = list.substr(is_first ? 0 : comma + 1);
+  list = list.substr(0, is_first ? 0 : comma);
+  return base::trim(item);
+}
+
+/// Each hop was written by the one to its right, so nothing left of the first stranger can be believed.
+std::optional<base::Address> last_untrusted_hop(const ClientRules& rules, const http::Fields& fields) noexcept {
+  for (auto field = fields.end(); field != fields.begin();) {
+    --field;
+    if (!base::iequals(field->name, rules.header)) continue;
+    for (std::string_view list = field->value; !list.empty();) {
+      const std::string_view hop = take_last_item(list);
+      if (hop.empty()) continue;
+      const auto address = parse_hop(hop);
+      if (!address || !rules.trusted_proxies.contains(*address)) return address;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Client find_client(const ClientRules& rules, const base::Peer& peer, const http::Fields& fields) {
+  Client client{.peer = peer, .address = peer.address, .peer_is_trusted = rules.trusts(peer)};
+  if (client.peer_is_trusted) {
+    client.address = last_untrusted_hop(rules, fields).value_or(peer.address);
+  } else {
+    client.ignored_header = std::any_of(fields.begin(), fields.end(), [&](const http::Field& field) {
+      return base::iequals(field.name, rules.header);
+    });
+  }
+  return client;
+}
+
+}  // namespace throttlegate::policy

@@ -1,0 +1,111 @@
+#include "throttlegate/policy/key_filler.hpp"
+
+#include "throttlegate/base/digest.hpp"
+#include "throttlegate/base/text.hpp"
+#include "throttlegate/http/cookies.hpp"
+#include "throttlegate/http/urlencoded.hpp"
+#include "throttlegate/policy/credentials.hpp"
+
+namespace throttlegate::policy {
+namespace {
+
+using Source = KeyTemplate::Source;
+
+constexpr unsigned ipv6_bits = 128;
+
+/// Shown as it is; any other value may be a secret, and its digest has a fixed length.
+constexpr bool is_plain_value(Source source) noexcept {
+  return source == Source::ip || source == Source::user || source == Source::tenant;
+}
+
+/// A step of FNV-1a: like the variant itself, the same on every instance.
+constexpr std::uint64_t mix(std::uint64_t variant, std::size_t length) noexcept {
+  return (variant ^ length) * 0x100000001b3U;
+}
+
+}  // namespace
+
+void KeyFiller::start(const Rules& rules, const http::RequestHead& request, const base::Address& client) noexcept {
+  rules_ = &rules;
+  request_ = &request;
+  client_ = client;
+  token_.reset();
+  texts_.clear();
+}
+
+KeyFiller::Filled KeyFiller::fill(std::span<const KeyTemplate> templates, const Match* match) {
+  return fill_first(templates, match, true);
+}
+
+KeyFiller::Filled KeyFiller::fill_without_token(std::span<const KeyTemplate> templates, const Match* match) {
+  return fill_first(templates, match, false);
+}
+
+KeyFiller::Filled KeyFiller::fill_first(std::span<const KeyTemplate> templates, const Match* match, bool with_token) {
+  Filled filled;
+  for (const KeyTemplate& key : templates) {
+    if ((with_token || !key.uses(Source::token)) && try_fill(key, match, filled)) return filled;
+  }
+  static const KeyTemplate by_address = *KeyTemplate::parse("{ip}");
+  try_fill(by_address, match, filled);
+  return filled;
+}
+
+bool KeyFiller::try_fill(const KeyTemplate& key, const Match* match, Filled& filled) {
+  filled = {.offset = texts_.size(), .variant = key.variant()};
+  for (const KeyTemplate::Part& part : key.parts()) {
+    const std::size_t begin = texts_.size();
+    if (!append_part(part, match)) {
+      texts_.resize(filled.offset);
+      return false;
+    }
+    if (part.source == Source::token) filled.has_token = true;
+
+    // "a:b" and "c" make the same text as "a" and "b:c"; their lengths tell them apart.
+    if (key.placeholder_count() > 1 && is_plain_value(part.source)) {
+      filled.variant = mix(filled.variant, texts_.size() - begin);
+    }
+  }
+  filled.size = texts_.size() - filled.offset;
+  return true;
+}
+
+bool KeyFiller::append_part(const KeyTemplate::Part& part, const Match* match) {
+  switch (part.source) {
+    case Source::text: texts_.append(part.name); return true;
+    case Source::ip: append_address(); return true;
+    case Source::user:
+    case Source::tenant: return false;  // There is no source of identities, so every caller is anonymous.
+    case Source::token:
+      if (!token_) token_ = read_token(rules_->token, request_->fields);
+      return append_secret(*token_);
+    case Source::param: return match != nullptr && append_secret(match->parameter(part.name).value_or(""));
+    case Source::header: return append_secret(sole_field_value(request_->fields, part.name));
+    case Source::query:
+      decoded_.clear();
+      return http::append_query_value(decoded_, request_->query, part.name) && append_secret(decoded_);
+    case Source::cookie:
+      decoded_.clear();
+      return http::append_cookie_value(decoded_, request_->fields, part.name) && append_secret(decoded_);
+  }
+  return false;
+}
+
+void KeyFiller::append_address() {
+  const unsigned prefix = rules_->client.ipv6_prefix;
+  if (client_.is_v4() || prefix >= ipv6_bits) {
+    client_.append_to(texts_);
+    return;
+  }
+  client_.with_ipv6_prefix(prefix).append_to(texts_);
+  texts_.push_back('/');
+  base::append_number(texts_, prefix);
+}
+
+bool KeyFiller::append_secret(std::string_view value) {
+  if (value.empty()) return false;
+  base::append_digest(texts_, value);
+  return true;
+}
+
+}  // namespace throttlegate::policy
