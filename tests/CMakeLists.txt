@@ -16,3 +16,20 @@ foreach(module IN LISTS modules)
     set_tests_properties(unit.${module} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
   endif()
 endforeach()
+
+# Each file under tests/wire drives the real binary over sockets.
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+file(GLOB wire_tests CONFIGURE_DEPENDS wire/test_*.py)
+foreach(file IN LISTS wire_tests)
+  cmake_path(GET file STEM stem)
+  string(REGEX REPLACE "^test_" "wire." name ${stem})
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest ${stem}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/wire)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "THROTTLEGATE=$<TARGET_FILE:throttlegate>")
+endforeach()
+
+# scripts/test runs these again under ThreadSanitizer.
+set_tests_properties(wire.contention PROPERTIES LABELS contention)
+if(TARGET store_test)
+  set_tests_properties(unit.store PROPERTIES LABELS contention)
+endif()
