@@ -1,0 +1,90 @@
+"""The process under test."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .clock import Clock
+from .configs import PROJECT
+from .http import Wire
+from .ports import listening, reserved_port
+from .waiting import PATIENCE, wait_for
+
+BINARY = os.path.abspath(os.environ.get("THROTTLEGATE", PROJECT / "build/release/throttlegate"))
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
+
+
+class Gateway:
+    """Runs `config`, a dictionary or a file, on ports of its own. Without an upstream it runs the demo app."""
+
+    def __init__(self, config, upstream, clock=False, env=None):
+        self._resources = contextlib.ExitStack()
+        self._folder = Path(self._resources.enter_context(tempfile.TemporaryDirectory()))
+        self.port = self._resources.enter_context(reserved_port())
+        self.admin_port = self._resources.enter_context(reserved_port())
+        self.clock = Clock(self._folder / "now") if clock else None
+        environment = {**os.environ, **(self.clock.environment if clock else {}), **(env or {})}
+        with open(self._folder / "log", "w") as log:
+            self.process = subprocess.Popen([BINARY, "run", *self._flags(config, upstream)], env=environment,
+                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def _flags(self, config, upstream):
+        listen, admin = f"127.0.0.1:{self.port}", f"127.0.0.1:{self.admin_port}"
+        if isinstance(config, Path):
+            app = ["--upstream", upstream] if upstream else ["--demo"]
+            return ["--config", config, "--listen", listen, "--admin-listen", admin, *app]
+        path = self._folder / "gateway.yaml"
+        path.write_text(json.dumps(
+            {"listen": listen, "upstream": upstream, "admin": {"listen": admin}, "workers": 2, **config}, indent=1))
+        return ["--config", path]
+
+    def wait_until_listening(self):
+        wait_for(lambda: self.process.poll() is not None or (listening(self.port) and listening(self.admin_port)),
+                 "listener")
+        assert self.process.poll() is None, self.log
+
+    def exit_status(self):
+        return self.process.wait(PATIENCE)
+
+    def close(self):
+        """Every test ends by checking that SIGTERM gives a clean exit."""
+        if not self._folder.exists():
+            return
+        with self._resources:
+            self.process.send_signal(signal.SIGTERM)
+            try:
+                status = self.exit_status()
+            finally:
+                self.process.kill()
+                self.process.wait()
+            assert status == 0 and not SANITIZER_REPORT.search(self.log), f"exit status {status}\n{self.log}"
+
+    def connect(self, peer="127.0.0.1", port=None):
+        return Wire(socket.create_connection(("127.0.0.1", port or self.port), PATIENCE, (peer, 0)))
+
+    def ask(self, *request, peer="127.0.0.1", **options):
+        with contextlib.closing(self.connect(peer)) as wire:
+            return wire.ask(*request, **options)
+
+    def statuses(self, times, *request, **options):
+        return [self.ask(*request, **options).status for _ in range(times)]
+
+    def admin(self, target, method="GET"):
+        with contextlib.closing(self.connect(port=self.admin_port)) as wire:
+            return wire.ask(target, method, {"Host": f"127.0.0.1:{self.admin_port}"})
+
+    @property
+    def log(self):
+        return (self._folder / "log").read_text(errors="replace")
+
+    def events(self):
+        return [json.loads(line) for line in self.log.split("\n")[:-1] if line.startswith("{")]
+
+    def open_descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))

@@ -1,0 +1,20 @@
+"""Loopback ports that no other test can take."""
+
+import contextlib
+import socket
+
+
+@contextlib.contextmanager
+def reserved_port():
+    """Holds a port bound but not listening. The kernel gives it to nobody else, connections to it are refused,
+    and a server that names it with SO_REUSEADDR can still listen there."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+def listening(port):
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+        return True
+    return False
