@@ -21,7 +21,8 @@ struct Overrides {
 struct Loaded {
   std::shared_ptr<const Config> config;  ///< Null if there are errors.
   std::vector<std::string> errors;
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings;         ///< With "warning: " after the position.
+  std::vector<std::filesystem::path> files;  ///< Every file that was read or tried, the config first.
 };
 
 /// Reads and checks a config file, and reports all its errors in one go. Opens no socket.

@@ -1,0 +1,142 @@
+#include "middleware.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace throttlegate::config {
+namespace {
+
+constexpr std::string_view share_headers = "public.share-headers";
+constexpr std::string_view throttle_prefix = "throttle:";
+constexpr std::string_view expected_entry = "middleware such as throttle:60,1";
+
+/// Joins what YAML split in [throttle:60,1], reports it, and returns how many items that was; 0 if it split nothing.
+std::size_t report_split_throttle(std::span<const Value> items) {
+  std::string whole = items.front().node().text;
+  if (!items.front().node().is_plain || !whole.starts_with(throttle_prefix)) return 0;
+  std::size_t count = 1;
+  for (; count < std::min<std::size_t>(items.size(), 3); ++count) {
+    const Node& next = items[count].node();
+    const bool is_minutes = next.text.find_first_not_of("0123456789.") == std::string::npos;
+    const bool is_counter = !next.text.starts_with("throttle") && next.text != share_headers;
+    if (!next.is_plain || !(count == 1 ? is_minutes : is_counter)) break;
+    whole += "," + next.text;
+  }
+  if (count == 1) return 0;
+  items.front().error(concat("YAML splits ", whole, " at the comma; write it in quotes: ", quote(whole)));
+  return count;
+}
+
+base::Error describe_unknown(std::string_view text, const NamedBuckets& buckets) {
+  const std::string problem = concat("unknown middleware ", quote(text), "; ");
+  if (buckets.contains(text)) return {concat(problem, "write ", quote(concat(throttle_prefix, text)))};
+  const std::string_view name = text.substr(0, text.find(':'));
+  if (const auto meant = closest(name, std::array<std::string_view, 2>{"throttle", share_headers})) {
+    return {concat(problem, "did you mean ", quote(concat(*meant, text.substr(name.size()))), "?")};
+  }
+  return {concat(problem, "write throttle:BUCKET, throttle:N,M or ", share_headers, ", and leave the rest to the app")};
+}
+
+}  // namespace
+
+WrittenChain MiddlewareReader::extend(WrittenChain outer, const Value& list) {
+  const std::vector<Value> items = list.list();
+  for (std::size_t i = 0; i < items.size();) {
+    const std::size_t split = list.node().is_flow ? report_split_throttle(std::span(items).subspan(i)) : 0;
+    if (split == 0) add(outer, items[i]);
+    i += std::max<std::size_t>(split, 1);
+  }
+  return outer;
+}
+
+void MiddlewareReader::add(WrittenChain& written, const Value& entry) {
+  const auto whole = entry.text();
+  if (!whole) return;
+  const std::string_view text = base::trim(*whole);
+  if (text == share_headers) {
+    written.chain.share_headers = true;
+    return;
+  }
+  if (text != "throttle" && !text.starts_with(throttle_prefix)) {
+    return entry.reject(describe_unknown(text, buckets_), expected_entry);
+  }
+  if (text == throttle_prefix) {
+    return entry.error("there is nothing after \"throttle:\"; write throttle:BUCKET or throttle:N,M");
+  }
+  const std::string_view arguments = base::trim(text.substr(std::min(text.size(), throttle_prefix.size())));
+  auto bucket = find_bucket(entry, arguments);
+  auto& throttles = written.chain.throttles;
+  const auto is_repeat = [&](const policy::Throttle& earlier) { return earlier.bucket == bucket; };
+  if (!bucket || std::any_of(throttles.begin(), throttles.end(), is_repeat)) return;
+  if (throttles.size() == policy::max_throttles) {
+    return entry.error(concat("a chain takes at most ", policy::max_throttles,
+                              " throttles, and this is one more; remove some, or give one bucket several rates"));
+  }
+  throttles.push_back({std::string(text), std::move(bucket)});
+  written.entries.push_back(entry);
+}
+
+std::shared_ptr<const policy::Bucket> MiddlewareReader::find_bucket(const Value& entry, std::string_view arguments) {
+  if (const auto named = buckets_.find(arguments); named != buckets_.end()) return named->second;
+  if (const auto made = inline_buckets_.find(arguments); made != inline_buckets_.end()) return made->second;
+  if (is_word(arguments, "-_.") && arguments.find_first_not_of("-0123456789.") != std::string_view::npos) {
+    report_unknown_bucket(entry, arguments);
+    return nullptr;
+  }
+  return make_inline(entry, arguments);
+}
+
+void MiddlewareReader::report_unknown_bucket(const Value& entry, std::string_view name) const {
+  if (entry.report().full()) return;
+  std::vector<std::string_view> names;
+  names.reserve(buckets_.size());
+  for (const auto& bucket : buckets_) names.emplace_back(bucket.first);
+  const auto meant = closest(name, names);
+  const std::string cure = meant ? concat("did you mean ", quote(*meant), "?")
+                                 : concat("add it under buckets, such as ", name, ": {limit: 60/min}");
+  entry.reject({concat("unknown bucket ", quote(name), "; ", cure)}, expected_entry);
+}
+
+std::shared_ptr<const policy::Bucket> MiddlewareReader::make_inline(const Value& entry, std::string_view arguments) {
+  auto parsed = policy::parse_inline_throttle(arguments);
+  if (!parsed) {
+    entry.reject(parsed.error(), expected_entry);
+    return nullptr;
+  }
+  auto bucket = std::make_shared<const policy::Bucket>(*std::move(parsed));
+  inline_buckets_.emplace(arguments, bucket);
+
+  std::string_view rest = arguments;
+  if (base::take_until(rest, ',').find('|') != std::string_view::npos) {
+    entry.warn(concat(entry.shown(), " treats everybody as a guest, since nothing under identity gives {user}; ",
+                      "write one limit"));
+  }
+  base::take_until(rest, ',');
+  const std::uint32_t window_s = bucket->rule.rates.front().window_s;
+  const InlineCounter& counter =
+      inline_counters_.try_emplace(std::string(rest), InlineCounter{window_s, entry}).first->second;
+  if (counter.window_s != window_s) {
+    entry.warn(concat(entry.shown(), " shares one counter with ", counter.first_use.shown(), " on line ",
+                      counter.first_use.node().position.line, ", and whichever is hit first sets the window of both; ",
+                      "give one its own third argument, as in \"throttle:5,10,login\", or use a bucket"));
+  }
+  return bucket;
+}
+
+void MiddlewareReader::check_parameters(const WrittenChain& written, const policy::PathPattern& path) {
+  const auto names = path.parameter_names();
+  for (std::size_t i = 0; i < written.entries.size(); ++i) {
+    const Value& entry = written.entries[i];
+    for (const policy::KeyTemplate& key : written.chain.throttles[i].bucket->keys) {
+      for (const auto& [source, name] : key.parts()) {
+        if (source != policy::KeyTemplate::Source::param) continue;
+        if (std::find(names.begin(), names.end(), name) != names.end()) continue;
+        if (!lacking_parameters_.insert(&entry.node()).second) continue;
+        entry.error(concat(entry.shown(), " is keyed by {param.", name, "}, which ", quote(path.text()),
+                           " lacks; put {", name, "} in the path, or move the throttle to routes that have it"));
+      }
+    }
+  }
+}
+
+}  // namespace throttlegate::config

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sections.hpp"
+
+namespace throttlegate::config {
+
+/// A chain that remembers where each of its throttles was written.
+struct WrittenChain {
+  policy::Chain chain;
+  std::vector<Value> entries;  ///< One for each of chain.throttles.
+};
+
+/// Reads the `middleware` lists of one config.
+class MiddlewareReader {
+ public:
+  explicit MiddlewareReader(const NamedBuckets& buckets) : buckets_(buckets) {}
+
+  /// `outer` followed by the entries of `list` that it lacks.
+  [[nodiscard]] WrittenChain extend(WrittenChain outer, const Value& list);
+
+  /// Reports each entry whose bucket is keyed by a {param.X} that `path` lacks, once however many routes it is on.
+  void check_parameters(const WrittenChain& written, const policy::PathPattern& path);
+
+ private:
+  struct InlineCounter {
+    std::uint32_t window_s = 0;
+    Value first_use;
+  };
+
+  void add(WrittenChain& written, const Value& entry);
+  [[nodiscard]] std::shared_ptr<const policy::Bucket> find_bucket(const Value& entry, std::string_view arguments);
+  [[nodiscard]] std::shared_ptr<const policy::Bucket> make_inline(const Value& entry, std::string_view arguments);
+  void report_unknown_bucket(const Value& entry, std::string_view name) const;
+
+  const NamedBuckets& buckets_;
+  NamedBuckets inline_buckets_;                           ///< By arguments.
+  std::map<std::string, InlineCounter> inline_counters_;  ///< By third argument.
+  std::set<const Node*> lacking_parameters_;
+};
+
+}  // namespace throttlegate::config

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "report.hpp"
+
+namespace throttlegate::config {
+
+struct Mistake {
+  Position position;
+  std::string message;
+};
+
+/// Names a character in a scalar that cannot be what its writer meant: a curly quote, a space that only looks like
+/// one, or a byte that is not UTF-8.
+[[nodiscard]] std::optional<std::string> find_wrong_character(std::string_view scalar, bool is_plain);
+
+/// The likely causes of a syntax error, which the parser often notices lines later and in its own terms.
+/// Never empty.
+[[nodiscard]] std::vector<Mistake> explain_syntax_error(std::string_view text, Position noticed,
+                                                        std::string_view parser_message);
+
+/// The message for "key:value", which shows only the key, since the value may be a secret.
+[[nodiscard]] std::optional<std::string> find_missing_space(std::string_view text);
+
+}  // namespace throttlegate::config

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "report.hpp"
+#include "throttlegate/base/result.hpp"
+#include "throttlegate/base/time.hpp"
+#include "wording.hpp"
+#include "yaml_tree.hpp"
+
+namespace throttlegate::config {
+
+class Mapping;
+struct NamedValue;
+
+/// A place in the config, which may be absent. Each reading gives nothing if the value is absent or wrong, and
+/// reports it if it is wrong, so a section reads `field = section["key"].size(1, max).value_or(field)`.
+class Value {
+ public:
+  /// `path` is the keys that lead here, with * for a name that the user chose: "buckets.*.limit".
+  Value(const Node* node, Report& report, std::string path = {})
+      : node_(node), report_(&report), path_(std::move(path)) {}
+
+  /// Whether the key is there, even with nothing after it.
+  explicit operator bool() const noexcept { return node_ != nullptr; }
+  [[nodiscard]] bool is(Node::Kind kind) const noexcept { return node_ != nullptr && node_->kind == kind; }
+
+  /// A mapping that has no keys but `known`. An absent, empty or wrong value gives one with no entries.
+  [[nodiscard]] Mapping mapping(std::initializer_list<std::string_view> known) const;
+
+  /// A mapping whose keys are the user's own names.
+  [[nodiscard]] std::vector<NamedValue> named_values() const;
+
+  /// The items of a list, or the one that stands alone.
+  [[nodiscard]] std::vector<Value> list() const;
+
+  /// The same, where a key with no items is an error; `example` is a list that would do.
+  [[nodiscard]] std::vector<Value> filled_list(std::string_view example) const;
+
+  /// With ${VAR} filled in.
+  [[nodiscard]] std::optional<std::string> text() const;
+  [[nodiscard]] std::optional<bool> boolean() const;
+  [[nodiscard]] std::optional<base::Duration> duration(base::Duration least) const;
+  [[nodiscard]] std::optional<std::uint64_t> size(std::uint64_t least, std::uint64_t most) const;
+  [[nodiscard]] std::optional<std::string> header_name() const;
+
+  /// A relative path starts at the config's folder.
+  [[nodiscard]] std::optional<std::filesystem::path> path() const;
+
+  /// The content of the file at path().
+  [[nodiscard]] std::optional<TextFile> file() const;
+
+  template <std::unsigned_integral T>
+  [[nodiscard]] std::optional<T> number(T least, T most) const {
+    const auto value = whole_number(least, most);
+    return value ? std::optional(static_cast<T>(*value)) : std::nullopt;
+  }
+
+  /// One of some words, in any letter case.
+  template <class T>
+  [[nodiscard]] std::optional<T> choice(std::initializer_list<std::pair<std::string_view, T>> options) const {
+    std::vector<std::string_view> words;
+    for (const auto& option : options) words.push_back(option.first);
+    const auto index = find_word(words);
+    return index ? std::optional(options.begin()[*index].second) : std::nullopt;
+  }
+
+  /// What `parser`, from text to a base::Result, makes of text(). `expected` is as for reject().
+  template <class Parser, class T = std::remove_cvref_t<decltype(*std::declval<Parser>()(std::string_view{}))>>
+  [[nodiscard]] std::optional<T> parse(Parser parser, std::string_view expected) const {
+    const auto written = text();
+    if (!written) return std::nullopt;
+    auto result = parser(base::trim(*written));
+    if (result) return *std::move(result);
+    reject(result.error(), expected);
+    return std::nullopt;
+  }
+
+  /// Whether text() is `word`, in any letter case. Reports nothing.
+  [[nodiscard]] bool says(std::string_view word) const;
+
+  /// The text as the file has it, in quotes. Messages use this, never text(), which may hold a secret.
+  [[nodiscard]] std::string shown() const;
+
+  /// Reports a parser's error. That may quote text(), so where the text came from the environment, the message only
+  /// says that it is not `expected`: "a rate such as 60/min".
+  void reject(const base::Error& problem, std::string_view expected) const;
+
+  /// Reports, and returns true, if this `form` of the value is in the table of settings that are not built.
+  [[nodiscard]] bool is_unbuilt(std::string_view form) const;
+
+  /// For a value that is present.
+  void error(std::string_view message) const { report_->error(node_->position, message); }
+  void warn(std::string_view message) const { report_->warn(node_->position, message); }
+  [[nodiscard]] const Node& node() const noexcept { return *node_; }
+  [[nodiscard]] Report& report() const noexcept { return *report_; }
+
+ private:
+  friend class Mapping;
+
+  [[nodiscard]] std::string path_to(std::string_view key) const;
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] bool expect_mapping(std::string_view example_key) const;
+  [[nodiscard]] std::optional<std::uint64_t> whole_number(std::uint64_t least, std::uint64_t most) const;
+  [[nodiscard]] std::optional<std::size_t> find_word(const std::vector<std::string_view>& words) const;
+
+  const Node* node_;
+  Report* report_;
+  std::string path_;
+};
+
+struct NamedValue {
+  std::string_view name;
+  Value key;  ///< For messages about the name.
+  Value value;
+};
+
+class Mapping {
+ public:
+  [[nodiscard]] Value operator[](std::string_view key) const;
+
+  /// The same, and reports a missing key unless an earlier error explains why it is missing.
+  [[nodiscard]] Value required(std::string_view key, std::string_view example) const;
+
+  /// Whether an error that was reported may be why `key` is absent.
+  [[nodiscard]] bool is_garbled(std::string_view key) const;
+
+ private:
+  friend class Value;
+
+  explicit Mapping(Value value) : value_(std::move(value)) {}
+  void check_keys(std::span<const std::string_view> known);
+
+  Value value_;
+  bool is_wrong_ = false;
+  std::vector<std::string_view> misspelt_;  ///< Known keys that an unknown one was probably meant for.
+  std::vector<const Node*> cut_short_;      ///< Values that lost their end to a comma.
+};
+
+}  // namespace throttlegate::config
