@@ -107,10 +107,7 @@ std::shared_ptr<const policy::Bucket> MiddlewareReader::make_inline(const Value&
   inline_buckets_.emplace(arguments, bucket);
 
   std::string_view rest = arguments;
-  if (base::take_until(rest, ',').find('|') != std::string_view::npos) {
-    entry.warn(concat(entry.shown(), " treats everybody as a guest, since nothing under identity gives {user}; ",
-                      "write one limit"));
-  }
+  base::take_until(rest, ',');
   base::take_until(rest, ',');
   const std::uint32_t window_s = bucket->rule.rates.front().window_s;
   const InlineCounter& counter =
