@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "middleware.hpp"
+#include "reader/typing_mistakes.hpp"
 #include "route_text.hpp"
 #include "sections.hpp"
 
@@ -20,6 +21,8 @@ base::Result<PathPattern> parse_path(std::string_view text) {
   if (text.find("://") != std::string_view::npos) {
     return base::Error{"this is a URL, not a path; write the path alone, and the host under the group's hosts"};
   }
+  // Quotes do not make a pasted non-breaking space part of a real path.
+  if (auto message = find_wrong_character(text, true)) return base::Error{*message};
   return PathPattern::parse(text);
 }
 
@@ -81,7 +84,9 @@ class RouteReader {
 
   void finish(policy::Rules& rules, Report& report) {
     // With no route at all, nothing could ever give a top-level throttle its parameter.
-    if (routes_.empty() && !report.failed()) middleware_.check_parameters(top_level_, *PathPattern::parse("/"));
+    if (routes_.empty() && !report.failed()) {
+      middleware_.check_parameters(top_level_, *PathPattern::parse("/"), "a request that matches no route");
+    }
     if (report.failed()) return;
     rules.unmatched = top_level_.chain;
     rules.router = policy::Router(std::move(routes_), rules.router.method_override());
@@ -116,7 +121,7 @@ class RouteReader {
     if (routes_.size() == max_routes) {
       return origin.error(concat("this is past the limit of ", max_routes, " routes; match prefixes instead"));
     }
-    middleware_.check_parameters(middleware, route.path);
+    middleware_.check_parameters(middleware, route.path, concat("the route on line ", origin.node().position.line));
     route.chain = middleware.chain;
     routes_.push_back(std::move(route));
     positions_.push_back(origin.node().position);

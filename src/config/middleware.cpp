@@ -27,6 +27,15 @@ std::size_t report_split_throttle(std::span<const Value> items) {
   return count;
 }
 
+/// In "throttle:5,1, public.share-headers", the second entry would pass for a third argument.
+bool holds_several_entries(std::string_view text) {
+  for (base::take_until(text, ','); !text.empty();) {
+    const std::string_view part = base::trim(base::take_until(text, ','));
+    if (part == share_headers || part.starts_with(throttle_prefix)) return true;
+  }
+  return false;
+}
+
 base::Error describe_unknown(std::string_view text, const NamedBuckets& buckets) {
   const std::string problem = concat("unknown middleware ", quote(text), "; ");
   if (buckets.contains(text)) return {concat(problem, "write ", quote(concat(throttle_prefix, text)))};
@@ -56,6 +65,9 @@ void MiddlewareReader::add(WrittenChain& written, const Value& entry) {
   if (text == share_headers) {
     written.chain.share_headers = true;
     return;
+  }
+  if (holds_several_entries(text)) {
+    return entry.error(concat(entry.shown(), " is several entries in one; write a list, each in its own quotes"));
   }
   if (text != "throttle" && !text.starts_with(throttle_prefix)) {
     return entry.reject(describe_unknown(text, buckets_), expected_entry);
@@ -120,7 +132,8 @@ std::shared_ptr<const policy::Bucket> MiddlewareReader::make_inline(const Value&
   return bucket;
 }
 
-void MiddlewareReader::check_parameters(const WrittenChain& written, const policy::PathPattern& path) {
+void MiddlewareReader::check_parameters(const WrittenChain& written, const policy::PathPattern& path,
+                                        std::string_view route) {
   const auto names = path.parameter_names();
   for (std::size_t i = 0; i < written.entries.size(); ++i) {
     const Value& entry = written.entries[i];
@@ -129,8 +142,8 @@ void MiddlewareReader::check_parameters(const WrittenChain& written, const polic
         if (source != policy::KeyTemplate::Source::param) continue;
         if (std::find(names.begin(), names.end(), name) != names.end()) continue;
         if (!lacking_parameters_.insert(&entry.node()).second) continue;
-        entry.error(concat(entry.shown(), " is keyed by {param.", name, "}, which ", quote(path.text()),
-                           " lacks; put {", name, "} in the path, or move the throttle to routes that have it"));
+        entry.error(concat(entry.shown(), " is keyed by {param.", name, "}, which ", route, " lacks; put {", name,
+                           "} in the path, or move the throttle to routes that have it"));
       }
     }
   }

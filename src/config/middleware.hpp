@@ -25,7 +25,8 @@ class MiddlewareReader {
   [[nodiscard]] WrittenChain extend(WrittenChain outer, const Value& list);
 
   /// Reports each entry whose bucket is keyed by a {param.X} that `path` lacks, once however many routes it is on.
-  void check_parameters(const WrittenChain& written, const policy::PathPattern& path);
+  /// `route` names the path in the message, since the path itself may hold a secret from the environment.
+  void check_parameters(const WrittenChain& written, const policy::PathPattern& path, std::string_view route);
 
  private:
   struct InlineCounter {

@@ -171,6 +171,7 @@ TEST_F(Load, TakesFilesAsPeopleSaveThem) {
   }
   expect_one(load_text("# nothing\n").errors, {"", "1:1", "empty"});
   expect_one(load_text("").errors, {"", "1:1", "empty"});
+  expect_one(load_text("listen:\u00A0:80 # a\nupstream: http://a\n").errors, {"", "1:1", "non-breaking"});
   expect_one(load_text(",").errors, {"", "1:1", "not valid YAML"});
   expect_one(load_text(utf16.substr(2)).errors, {"", "1:1", "UTF-8"});
   expect_one(load(folder / "missing.yaml").errors, {"", "1:1", "No such file"});
@@ -192,6 +193,9 @@ TEST_F(Load, NamesTypingMistakes) {
       {"middleware: [throttle\nlog: {}\n", "3:13", "not closed"},
       {"---\nworkers: 2\n", "4:1", "second YAML document"},
       {"groups: {prefix: /p\xB3yty}\n", "3:18", "UTF-8"},
+      {"groups: {prefix: '/a\u00A0'}\n", "3:18", "non-breaking"},
+      {"```\n", "3:1", "Markdown"},
+      {"middleware: throttle:5,1, public.share-headers\n", "3:13", "several entries"},
       {"workers: !env WORKERS\n", "3:10", "tag"},
   });
 }

@@ -115,6 +115,7 @@ class Scanner {
     const std::size_t start = at_;
     const std::string_view word = take_plain();
     if (auto message = find_lookalike(word)) return mistake(start, *message);
+    if (word.starts_with("```")) return mistake(start, "this is a Markdown code fence, not YAML; remove the line");
     const bool starts_entry = start == indent || word.starts_with("name:") || word.starts_with("match:");
     if (starts_entry && brackets_.empty()) {
       if (auto message = find_missing_space(word)) return mistake(start, *message);
@@ -155,19 +156,18 @@ std::optional<std::string> find_missing_space(std::string_view text) {
   return concat("there is no space after ", quote(concat(key, ":")), "; write ", quote(concat(key, ": VALUE")));
 }
 
-std::vector<Mistake> explain_syntax_error(std::string_view text, Position noticed, std::string_view parser_message) {
+std::vector<Mistake> explain_syntax_error(std::string_view text, Mistake noticed) {
   std::vector<Mistake> mistakes;
   Scanner scanner;
-  Position position{.file = noticed.file, .line = 0};
+  Position position{.file = noticed.position.file, .line = 0};
   while (!text.empty() && mistakes.size() < Report::max_messages) {
     ++position.line;
     if (auto mistake = scanner.scan(base::take_until(text, '\n'), position)) mistakes.push_back(*mistake);
   }
   if (auto mistake = scanner.unclosed_bracket(); mistake && mistakes.empty()) mistakes.push_back(*mistake);
-  if (mistakes.empty() || mistakes.front().position.line > noticed.line) {
-    noticed.line = std::clamp<std::size_t>(position.line, 1, noticed.line);
-    mistakes.push_back({noticed, concat("this is not valid YAML (", parser_message, "); check the indentation and ",
-                                        "colons here and on the line above, and put text with punctuation in quotes")});
+  if (mistakes.empty() || mistakes.front().position.line > noticed.position.line) {
+    noticed.position.line = std::clamp<std::size_t>(position.line, 1, noticed.position.line);
+    mistakes.push_back(std::move(noticed));
   }
   return mistakes;
 }

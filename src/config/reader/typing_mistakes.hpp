@@ -18,10 +18,8 @@ struct Mistake {
 /// one, or a byte that is not UTF-8.
 [[nodiscard]] std::optional<std::string> find_wrong_character(std::string_view scalar, bool is_plain);
 
-/// The likely causes of a syntax error, which the parser often notices lines later and in its own terms.
-/// Never empty.
-[[nodiscard]] std::vector<Mistake> explain_syntax_error(std::string_view text, Position noticed,
-                                                        std::string_view parser_message);
+/// The likely causes of what the parser `noticed`, often lines later and in its own terms; else that itself.
+[[nodiscard]] std::vector<Mistake> explain_syntax_error(std::string_view text, Mistake noticed);
 
 /// The message for "key:value", which shows only the key, since the value may be a secret.
 [[nodiscard]] std::optional<std::string> find_missing_space(std::string_view text);

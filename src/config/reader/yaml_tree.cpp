@@ -215,9 +215,11 @@ Tree::Tree(const TextFile& file, Report& report) {
     }
     mistakes = builder.mistakes();
   } catch (const Mistake& mistake) {
-    mistakes = {mistake};
+    mistakes = explain_syntax_error(file.text, mistake);
   } catch (const YAML::Exception& error) {
-    mistakes = explain_syntax_error(file.text, builder.at(error.mark), error.msg);
+    const std::string message = concat("this is not valid YAML (", error.msg, "); check the indentation and colons ",
+                                       "here and on the line above, and put text with punctuation in quotes");
+    mistakes = explain_syntax_error(file.text, {builder.at(error.mark), message});
   }
   for (const Mistake& mistake : mistakes) report.error(mistake.position, mistake.message);
   if (mistakes.empty()) root_ = builder.root();
