@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "throttlegate/base/result.hpp"
+#include "throttlegate/net/socket_address.hpp"
+#include "throttlegate/net/stream.hpp"
+
+namespace throttlegate::net {
+
+/// A stream, or why there is none.
+struct Connected {
+  enum class Fault : std::uint8_t { none, refused, timed_out, out_of_resources };
+
+  std::unique_ptr<Stream> stream;
+  Fault fault = Fault::none;
+  std::string reason;
+};
+
+Task<Connected> connect(Waker& waker, const SocketAddress& address, Instant deadline);
+
+/// The addresses of an endpoint. A name is looked up on another thread.
+Task<base::Result<std::vector<SocketAddress>>> resolve(Waker& waker, const base::Endpoint& endpoint, Instant deadline);
+
+}  // namespace throttlegate::net

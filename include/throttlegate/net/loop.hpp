@@ -1,0 +1,93 @@
+#pragma once
+
+#include <boost/intrusive/list_hook.hpp>
+#include <chrono>
+#include <coroutine>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "throttlegate/net/task.hpp"
+
+namespace throttlegate::net {
+
+using Instant = std::chrono::steady_clock::time_point;
+
+inline constexpr Instant never = Instant::max();
+
+/// The monotonic clock to within a few milliseconds, at the cost of a memory read.
+[[nodiscard]] Instant now() noexcept;
+
+/// How often a loop looks for deadlines that have passed.
+inline constexpr std::chrono::milliseconds tick{100};
+
+/// A member that takes its object off a list when it is destroyed.
+using ListHook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
+/// One thread's event loop. Only post() and stop() may be called from other threads.
+class Loop {
+ public:
+  using FailureHandler = std::function<void(std::string_view what)>;
+
+  /// `on_failure` hears of an exception that ended a task; without it, such an exception ends the process.
+  explicit Loop(FailureHandler on_failure = {});
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  ~Loop();
+
+  /// Runs until stop(), then destroys the tasks that have not finished.
+  void run();
+  void stop();
+  void post(std::function<void()> work);
+
+  /// Starts `task` at once and keeps it until it ends.
+  void spawn(Task<> task);
+
+  /// Spawns `task`, runs the loop, and stops it when the task ends.
+  void run_until_done(Task<> task);
+
+  struct Impl;
+  [[nodiscard]] Impl& impl() noexcept { return *impl_; }
+
+ private:
+  std::unique_ptr<Impl> impl_;
+};
+
+/// Where one task sleeps until any of its sockets is ready or its deadline passes. A wake-up says only that
+/// something may have changed: the task tries its work again, and checks the time itself.
+class Waker : public ListHook {
+ public:
+  explicit Waker(Loop& loop);
+  Waker(const Waker&) = delete;
+  Waker& operator=(const Waker&) = delete;
+  ~Waker();
+
+  struct Sleep : std::suspend_always {
+    Waker& waker;
+    void await_suspend(std::coroutine_handle<> task) const noexcept { waker.sleeper_ = task; }
+  };
+
+  /// Sets no timer: the loop's tick finds the deadline, up to one tick late.
+  [[nodiscard]] Sleep wait_until(Instant deadline) noexcept;
+
+  /// Lets the loop's other tasks run.
+  [[nodiscard]] Sleep yield();
+
+  /// Resumes the task, if it sleeps here, from the loop and not from the caller's stack.
+  void wake_soon();
+
+  /// Resumes it at once. The waker may be gone when this returns.
+  void wake();
+
+  [[nodiscard]] Loop& loop() const noexcept { return loop_; }
+
+ private:
+  Loop& loop_;
+  std::size_t slot_;
+  std::coroutine_handle<> sleeper_;
+};
+
+Task<> sleep_for(Loop& loop, std::chrono::milliseconds duration);
+
+}  // namespace throttlegate::net

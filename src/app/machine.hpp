@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+
+namespace throttlegate::app {
+
+/// The CPUs that the process may use: those of its affinity mask, or fewer under a cgroup quota.
+[[nodiscard]] unsigned usable_cpus();
+
+/// The tightest CPU quota, rounded up, of the process's cgroups and their ancestors. `root` is "/" outside tests.
+[[nodiscard]] std::optional<unsigned> cgroup_cpus(const std::filesystem::path& root);
+
+/// Raises the limit on open files as far as it goes, and returns it.
+std::size_t raise_descriptor_limit();
+
+}  // namespace throttlegate::app

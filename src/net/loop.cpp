@@ -1,0 +1,149 @@
+#include "throttlegate/net/loop.hpp"
+
+#include <boost/asio/bind_allocator.hpp>
+#include <boost/asio/post.hpp>
+#include <ctime>
+
+#include "loop_impl.hpp"
+
+namespace throttlegate::net {
+namespace {
+
+/// The coroutine under a spawned task. It frees itself when it ends.
+struct Detached {
+  struct promise_type : Loop::Impl::Root, Recycled {
+    promise_type(Loop::Impl& loop, Task<>& /*task*/) noexcept { loop.tasks.push_back(*this); }
+
+    Detached get_return_object() noexcept {
+      frame = std::coroutine_handle<promise_type>::from_promise(*this);
+      return {};
+    }
+    std::suspend_never initial_suspend() noexcept { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() noexcept {}
+    void unhandled_exception() noexcept { std::terminate(); }
+  };
+};
+
+Detached run_detached(Loop::Impl& loop, Task<> task) {
+  try {
+    co_await task;
+  } catch (const std::exception& failure) {
+    if (!loop.on_failure) throw;
+    loop.on_failure(failure.what());
+  }
+}
+
+Task<> stop_after(Loop& loop, Task<> task, std::exception_ptr& failure) {
+  try {
+    co_await task;
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  loop.stop();
+}
+
+}  // namespace
+
+Instant now() noexcept {
+  timespec time{};
+  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return Instant(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
+}
+
+void Loop::Impl::schedule(Waker& waker) {
+  if (waker.is_linked()) return;
+  if (scheduled.empty()) {
+    asio::post(context, asio::bind_allocator(RecyclingAllocator<void>(), [this] { wake_scheduled(); }));
+  }
+  scheduled.push_back(waker);
+}
+
+void Loop::Impl::wake_scheduled() {
+  // Those that are scheduled meanwhile wait for the next turn, after the sockets have had theirs.
+  List<Waker> turn;
+  turn.swap(scheduled);
+  while (!turn.empty()) {
+    Waker& waker = turn.front();
+    turn.pop_front();
+    waker.wake();
+  }
+}
+
+void Loop::Impl::start_tick() {
+  ticker.expires_after(tick);
+  ticker.async_wait(asio::bind_allocator(RecyclingAllocator<void>(), [this](boost::system::error_code error) {
+    if (error) return;
+    const Instant time = now();
+    for (const Sleeper& sleeper : sleepers) {
+      if (sleeper.deadline <= time) schedule(*sleeper.waker);
+    }
+    start_tick();
+  }));
+}
+
+void Loop::Impl::destroy_tasks() noexcept {
+  while (!tasks.empty()) tasks.back().frame.destroy();
+}
+
+Loop::Loop(FailureHandler on_failure) : impl_(std::make_unique<Impl>()) {
+  impl_->on_failure = std::move(on_failure);
+  impl_->start_tick();
+}
+
+Loop::~Loop() { impl_->destroy_tasks(); }
+
+void Loop::run() {
+  impl_->context.run();
+  impl_->destroy_tasks();
+}
+
+void Loop::stop() { impl_->context.stop(); }
+
+void Loop::post(std::function<void()> work) { asio::post(impl_->context, std::move(work)); }
+
+void Loop::spawn(Task<> task) { run_detached(*impl_, std::move(task)); }
+
+void Loop::run_until_done(Task<> task) {
+  std::exception_ptr failure;
+  impl_->context.restart();
+  spawn(stop_after(*this, std::move(task), failure));
+  run();
+  if (failure) std::rethrow_exception(failure);
+}
+
+Waker::Waker(Loop& loop) : loop_(loop), slot_(loop.impl().sleepers.size()) {
+  loop.impl().sleepers.push_back({never, this});
+}
+
+Waker::~Waker() {
+  auto& sleepers = loop_.impl().sleepers;
+  sleepers[slot_] = sleepers.back();
+  sleepers[slot_].waker->slot_ = slot_;
+  sleepers.pop_back();
+}
+
+Waker::Sleep Waker::wait_until(Instant deadline) noexcept {
+  loop_.impl().sleepers[slot_].deadline = deadline;
+  return {{}, *this};
+}
+
+Waker::Sleep Waker::yield() {
+  wake_soon();
+  return wait_until(never);
+}
+
+void Waker::wake_soon() { loop_.impl().schedule(*this); }
+
+void Waker::wake() {
+  if (!sleeper_) return;
+  loop_.impl().sleepers[slot_].deadline = never;
+  std::exchange(sleeper_, {}).resume();
+}
+
+Task<> sleep_for(Loop& loop, std::chrono::milliseconds duration) {
+  Waker waker(loop);
+  for (const Instant end = now() + duration; now() < end;) co_await waker.wait_until(end);
+}
+
+}  // namespace throttlegate::net

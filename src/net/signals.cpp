@@ -1,0 +1,32 @@
+#include "throttlegate/net/signals.hpp"
+
+#include <boost/asio/basic_signal_set.hpp>
+
+#include "loop_impl.hpp"
+
+namespace throttlegate::net {
+
+struct Signals::Impl {
+  Impl(asio::io_context& context, std::function<void(int)> handler) : set(context), on_signal(std::move(handler)) {}
+
+  void wait() {
+    set.async_wait([this](boost::system::error_code error, int number) {
+      if (error) return;
+      wait();
+      on_signal(number);
+    });
+  }
+
+  asio::basic_signal_set<Executor> set;
+  std::function<void(int)> on_signal;
+};
+
+Signals::Signals(Loop& loop, std::initializer_list<int> numbers, std::function<void(int)> on_signal)
+    : impl_(std::make_unique<Impl>(loop.impl().context, std::move(on_signal))) {
+  for (const int number : numbers) impl_->set.add(number);
+  impl_->wait();
+}
+
+Signals::~Signals() = default;
+
+}  // namespace throttlegate::net

@@ -1,0 +1,50 @@
+#include "throttlegate/net/stream.hpp"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+
+namespace throttlegate::net {
+namespace {
+
+/// A short transfer means that the next would block, which saves the call that would say so.
+Transfer account(Watch& watch, Direction direction, ssize_t result, std::size_t asked) {
+  if (result > 0) {
+    const auto bytes = static_cast<std::size_t>(result);
+    if (bytes < asked) watch.exhaust(direction);
+    return {Io::moved, bytes};
+  }
+  if (result == 0) return {Io::closed};
+  if (errno != EAGAIN && errno != EINTR) return {Io::failed};
+  watch.await(direction);
+  return {Io::blocked};
+}
+
+}  // namespace
+
+Transfer Stream::read(std::span<char> space) {
+  if (!watch_.poll(Direction::read)) return {Io::blocked};
+  return account(watch_, Direction::read, ::recv(socket_.get(), space.data(), space.size(), 0), space.size());
+}
+
+Transfer Stream::write(std::string_view data, bool closing) {
+  if (!watch_.poll(Direction::write)) return {Io::blocked};
+  const int flags = MSG_NOSIGNAL | (closing ? MSG_MORE : 0);
+  return account(watch_, Direction::write, ::send(socket_.get(), data.data(), data.size(), flags), data.size());
+}
+
+Io Stream::peek() noexcept {
+  char byte = 0;
+  const ssize_t result = ::recv(socket_.get(), &byte, 1, MSG_PEEK);
+  if (result >= 0) return result > 0 ? Io::moved : Io::closed;
+  return errno == EAGAIN ? Io::blocked : Io::failed;
+}
+
+void Stream::end_writing() noexcept { ::shutdown(socket_.get(), SHUT_WR); }
+
+void Stream::reset_on_close() noexcept {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+}  // namespace throttlegate::net

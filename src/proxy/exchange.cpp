@@ -1,0 +1,145 @@
+#include "exchange.hpp"
+
+#include "throttlegate/policy/answer.hpp"
+
+namespace throttlegate::proxy {
+namespace {
+
+/// The largest unwanted body that is read to keep its connection.
+constexpr std::uint64_t max_skipped_body_bytes = std::uint64_t{64} << 10;
+
+}  // namespace
+
+Exchange::Exchange(Context& context, const Downstream& client, Workspace& workspace)
+    : context_(context),
+      client_(client),
+      space_(workspace),
+      generation_(context.generation),
+      config_(generation_->config()),
+      request_(workspace.request),
+      upload_(workspace.from_client, workspace.to_app),
+      download_(workspace.from_app, workspace.to_client) {
+  space_.to_app.clear();
+  space_.from_app.clear();
+  space_.to_client.clear();
+  space_.plan.route(config_.rules, request_, client_.peer);
+}
+
+net::Task<Ending> Exchange::run() {
+  if (request_.body.length > config_.http.max_body_bytes) co_return co_await send_error(413);
+  awaits_continue_ = request_.expects_continue;
+  upload_.start({.framing = request_.body,
+                 .write_chunks = request_.body.kind == http::Framing::Kind::chunked,
+                 .keep_for_replay = true,
+                 .max_bytes = config_.http.max_body_bytes});
+
+  policy::Plan& plan = space_.plan;
+  const base::Time now = base::now();
+  plan.make_steps(context_.shared.proofs, now);
+  if (plan.too_ambiguous()) co_return co_await send_error(400);
+  if (!plan.steps().empty()) co_await context_.store->run(store::Action::charge, plan.steps(), now);
+  report_admission();
+
+  if (!plan.refused()) co_return co_await forward();
+  policy::make_refusal(plan, now, space_.reply);
+  co_return co_await send_reply(true);
+}
+
+void Exchange::report_admission() {
+  telemetry::Log& log = context_.shared.log;
+  if (!log.enabled(telemetry::Level::warn)) return;
+  const policy::Client& client = space_.plan.client();
+  std::atomic<bool>& warned = context_.shared.warned_of_stranger;
+  if (client.ignored_header && !warned.load(std::memory_order_relaxed) && !warned.exchange(true)) {
+    log.write(telemetry::Level::warn, "client_ip.ignored",
+              {{"peer", client.peer.is_unix ? "unix" : client.peer.address.text()},
+               {"header", config_.rules.client.header},
+               {"message",
+                "this peer is not in http.trusted_proxies, so the header is ignored; if it is your proxy, list it "
+                "there, or all its clients share one budget"}});
+  }
+  if (const auto denial = space_.plan.denial()) {
+    std::string& client_ip = space_.scratch;
+    client_ip.clear();
+    client.address.append_to(client_ip);
+    log.write(telemetry::Level::warn, "ratelimit.deny",
+              {{"bucket", denial->bucket},
+               {"key", denial->key},
+               {"limit", denial->limit},
+               {"window_s", denial->window_s},
+               {"count", denial->count},
+               {"client_ip", client_ip},
+               {"route", denial->route},
+               {"enforced", true}});
+  }
+}
+
+net::Task<Ending> Exchange::fail(Mishap mishap) {
+  app_ = {};
+  switch (mishap) {
+    case Mishap::none:
+    case Mishap::client_left: co_return Ending::close;
+    case Mishap::client_stalled: co_return co_await send_error(408);
+    case Mishap::body_malformed: co_return co_await send_error(400);
+    case Mishap::body_too_large: co_return co_await send_error(413);
+    case Mishap::overloaded: co_return co_await send_error(503);
+    case Mishap::app_timed_out: co_return co_await send_error(504);
+    case Mishap::no_connection:
+    case Mishap::app_closed_unanswered:
+    case Mishap::app_broke: break;
+  }
+  co_return co_await send_error(502);
+}
+
+net::Task<Ending> Exchange::send_error(unsigned status) {
+  space_.reply.set_message(status);
+  policy::decorate_error(space_.plan, base::now(), space_.reply);
+  // After a fault of the client's, nobody knows where its next request would begin.
+  return send_reply(status >= 502);
+}
+
+net::Task<Ending> Exchange::send_reply(bool may_keep) {
+  const bool keep = may_keep && can_keep_connection();
+  http::append_reply(space_.to_client.text(), space_.reply, request_.method == "HEAD", persistence(keep), base::now());
+  const bool sent =
+      co_await net::send_all(client_.waker, client_.stream, space_.to_client, config_.http.timeouts.body, !keep);
+  if (!sent) co_return Ending::reset;
+  if (!may_keep) co_return Ending::linger;
+  if (keep && upload_.source() == BodyRelay::Source::open) co_return co_await skip_rest_of_body();
+  co_return ending(keep);
+}
+
+bool Exchange::can_keep_connection() const noexcept {
+  if (!request_.keep_alive || context_.draining) return false;
+  if (upload_.source() == BodyRelay::Source::complete) return true;
+  // A client that awaits 100 may or may not send its body now.
+  return !upload_.source_failed() && !awaits_continue_ &&
+         std::max(request_.body.length, upload_.content_bytes()) <= max_skipped_body_bytes;
+}
+
+http::Persistence Exchange::persistence(bool keep) const noexcept {
+  if (!keep) return http::Persistence::close;
+  return request_.http_1_1 ? http::Persistence::implied : http::Persistence::keep_alive;
+}
+
+bool Exchange::client_has_finished() const noexcept {
+  return client_closed_ ||
+         (!request_.keep_alive && upload_.source() == BodyRelay::Source::complete && space_.from_client.empty());
+}
+
+Ending Exchange::ending(bool keep) const noexcept {
+  if (keep && upload_.source() == BodyRelay::Source::complete) return Ending::keep;
+  return client_has_finished() ? Ending::close : Ending::linger;
+}
+
+net::Task<Ending> Exchange::skip_rest_of_body() {
+  const net::Instant deadline = net::now() + config_.http.timeouts.body;
+  while (upload_.source() == BodyRelay::Source::open && upload_.content_bytes() <= max_skipped_body_bytes &&
+         net::now() < deadline) {
+    const bool moved = upload_.discard(client_.stream);
+    if (!moved) co_await client_.waker.wait_until(deadline);
+  }
+  co_return ending(true);
+}
+
+}  // namespace throttlegate::proxy

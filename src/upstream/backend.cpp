@@ -1,0 +1,123 @@
+#include "throttlegate/upstream/backend.hpp"
+
+#include <algorithm>
+
+#include "throttlegate/net/connect.hpp"
+
+namespace throttlegate::upstream {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A probe of a silent server makes a request wait, so such a server rests longer than one that refuses.
+constexpr auto rest_after_refusal = 1s;
+constexpr auto rest_after_timeout = 10s;
+
+// getaddrinfo() gives no TTL.
+constexpr auto lookup_interval = 5s;
+constexpr auto suspect_lookup_interval = 1s;
+constexpr auto lookup_timeout = 15s;
+
+}  // namespace
+
+bool Target::claim_probe(net::Instant now) noexcept {
+  net::Instant due = retry_at_.load(std::memory_order_relaxed);
+  return due != up && due <= now && retry_at_.compare_exchange_strong(due, now + rest_after_timeout);
+}
+
+bool Target::mark_up() noexcept { return !is_up() && retry_at_.exchange(up) != up; }
+
+bool Target::mark_down(net::Instant now, bool timed_out) noexcept {
+  return retry_at_.exchange(now + (timed_out ? rest_after_timeout : rest_after_refusal)) == up;
+}
+
+std::shared_ptr<Backend> Backend::open(config::Upstream settings, net::Loop& control, telemetry::Log& log) {
+  auto backend = std::make_shared<Backend>(std::move(settings), log);
+  if (!backend->is_settled()) control.spawn(follow_names(control, backend));
+  return backend;
+}
+
+Backend::Backend(config::Upstream settings, telemetry::Log& log)
+    : settings_(std::move(settings)), log_(log), unresolved_(settings_.servers.size()) {
+  bool has_names = false;
+  for (std::size_t server = 0; server < settings_.servers.size(); ++server) {
+    if (const auto address = net::SocketAddress::from(settings_.servers[server].address)) {
+      set_addresses(server, {*address});
+    } else {
+      has_names = true;
+    }
+  }
+  settled_ = !has_names;
+}
+
+Targets Backend::targets() const {
+  const std::lock_guard lock(mutex_);
+  return targets_;
+}
+
+void Backend::note_success(Target& target) {
+  if (!target.mark_up()) return;
+  log_.write(
+      telemetry::Level::info, "upstream.up",
+      {{"server", settings_.servers[target.server()].address.text()}, {"address", target.address().endpoint().text()}});
+}
+
+void Backend::note_failure(Target& target, bool timed_out, std::string_view reason) {
+  suspect_.store(true, std::memory_order_relaxed);
+  if (!target.mark_down(net::now(), timed_out)) return;
+  log_.write(telemetry::Level::warn, "upstream.down",
+             {{"server", settings_.servers[target.server()].address.text()},
+              {"address", target.address().endpoint().text()},
+              {"error", reason}});
+}
+
+net::Task<> Backend::follow_names(net::Loop& control, std::weak_ptr<Backend> backend) {
+  net::Waker waker(control);
+  net::Instant due{};
+  while (auto self = backend.lock()) {
+    if (self->suspect_.exchange(false) || net::now() >= due) {
+      co_await self->look_up(waker);
+      due = net::now() + lookup_interval;
+    }
+    self.reset();
+    co_await net::sleep_for(control, suspect_lookup_interval);
+  }
+}
+
+net::Task<> Backend::look_up(net::Waker& waker) {
+  for (std::size_t server = 0; server < settings_.servers.size(); ++server) {
+    const base::Endpoint& endpoint = settings_.servers[server].address;
+    const auto addresses = co_await net::resolve(waker, endpoint, net::now() + lookup_timeout);
+    if (addresses) {
+      set_addresses(server, *addresses);
+    } else {
+      // The last good addresses stay: an outage of the name server is not one of the app.
+      suspect_ = true;
+      if (!unresolved_[server]) {
+        log_.write(telemetry::Level::warn, "upstream.unresolved",
+                   {{"server", endpoint.text()}, {"error", addresses.error().message}});
+      }
+    }
+    unresolved_[server] = !addresses;
+  }
+  settled_ = true;
+}
+
+void Backend::set_addresses(std::size_t server, const std::vector<net::SocketAddress>& addresses) {
+  const std::lock_guard lock(mutex_);
+  bool changed = 0 < std::erase_if(targets_, [&](const auto& target) {
+                   return target->server() == server &&
+                          std::find(addresses.begin(), addresses.end(), target->address()) == addresses.end();
+                 });
+  for (const net::SocketAddress& address : addresses) {
+    const bool known = std::any_of(targets_.begin(), targets_.end(), [&](const auto& target) {
+      return target->server() == server && target->address() == address;
+    });
+    if (known || targets_.size() == max_targets) continue;
+    targets_.push_back(std::make_shared<Target>(server, address));
+    changed = true;
+  }
+  if (changed) ++version_;
+}
+
+}  // namespace throttlegate::upstream
