@@ -63,6 +63,9 @@ class Refused(Case):
         hosts = ["a b", "a/b", "user@a", "a:port", "[::1", "a\r\nHost: a"]
         self.assert_refused([400], "GET / HTTP/1.1\r\n\r\n", *(f"GET / HTTP/1.1\r\nHost: {h}\r\n\r\n" for h in hosts))
 
+    def test_an_absolute_target_that_contradicts_host(self):
+        self.assert_refused([400], request_line("GET http://other.test/ HTTP/1.1"))
+
     def test_a_target_over_8_kib(self):
         self.assert_refused([414], request_line(f"GET /{'a' * 8192} HTTP/1.1"), "GET /" + "a" * 100_000)
 

@@ -39,7 +39,8 @@ class Patterns(Routes):
             {"name": "empty", "prefix": "/api", "routes": [], "middleware": "throttle:3000,1"},
             {"name": "hosted", "prefix": "/api", "hosts": ["*.example.com"], "middleware": "throttle:1000,1"},
             {"name": "reads", "prefix": "/api", "methods": ["GET"], "middleware": "throttle:2000,1"}]})
-        self.assert_pays(gateway, 1, ("/api", "PUT", {"Host": "A.Example.COM.:8443"}), "http://a.example.com/api/x")
+        self.assert_pays(gateway, 1, ("/api", "PUT", {"Host": "A.Example.COM.:8443"}),
+                         ("http://a.example.com/api/x", "GET", {"Host": "a.example.com"}))
         self.assert_pays(gateway, 2, "/api", "/api/a/b", ("/api", "HEAD"), ("/api", "GET", {"Host": "example.com"}))
         self.assert_pays(gateway, None, "/apix", ("/api", "PUT"))
 
