@@ -14,19 +14,32 @@
 
 namespace throttlegate::config {
 
+/// The files' contents, so that a reload takes them together with the config or not at all.
+struct Certificate {
+  std::string chain_pem;
+  std::string key_pem;
+};
+
 struct Listener {
   base::Endpoint address;
+  std::optional<Certificate> tls;
+  bool proxy_protocol = false;
+  unsigned mode = 0666;  ///< Of a Unix socket's file.
 };
 
 struct Server {
   base::Endpoint address;
+  bool tls = false;
 
   friend bool operator==(const Server&, const Server&) = default;
 };
 
 /// An app, and the servers that run it.
 struct Upstream {
+  std::string name;  ///< "default" for `upstream`.
   std::vector<Server> servers;
+  std::string ca_pem;       ///< Empty for the system's authorities.
+  std::string server_name;  ///< For SNI and verification; empty for each server's own host.
 
   friend bool operator==(const Upstream&, const Upstream&) = default;
 };
@@ -38,6 +51,7 @@ struct Admin {
 struct Log {
   base::LogLevel level = base::LogLevel::info;
   base::LogFormat format = base::LogFormat::automatic;
+  bool access = false;
 };
 
 struct Timeouts {
@@ -55,6 +69,8 @@ struct Timeouts {
 struct Http {
   std::size_t max_header_bytes = std::size_t{32} << 10;
   std::uint64_t max_body_bytes = std::uint64_t{1} << 30;
+  std::size_t max_connections = 0;  ///< 0 for `auto`.
+  std::size_t max_connections_per_ip = 1024;
   Timeouts timeouts;
 };
 

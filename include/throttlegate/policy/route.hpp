@@ -15,6 +15,7 @@ namespace throttlegate::policy {
 struct Group {
   std::string name;
   std::vector<std::string> hosts;  ///< From parse_host_pattern(); empty for any host.
+  std::size_t upstream = 0;        ///< Index into the config's upstreams.
 };
 
 /// Checks "example.com" or "*.example.com", and returns it in lower case, without port or final dot.
