@@ -39,6 +39,8 @@ target_compile_definitions(throttlegate_app PRIVATE THROTTLEGATE_VERSION="${PROJ
 add_executable(throttlegate src/main.cpp)
 target_link_libraries(throttlegate PRIVATE throttlegate_app)
 
+include(cmake/Install.cmake)
+
 if(THROTTLEGATE_TESTS)
   enable_testing()
   add_subdirectory(tests)
