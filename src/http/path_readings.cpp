@@ -126,10 +126,15 @@ std::span<const PathReading> PathReader::read(std::string_view path) {
   read_as_both_apps(path, {});
   read_behind_web_server(path, Decoding::nothing);
   if (has_escape_of(path, '.')) read_behind_web_server(path, Decoding::dots);
-  if (has_escape_of(path, '/')) read_behind_web_server(path, Decoding::dots_and_slashes);
+  const bool has_escaped_slash = has_escape_of(path, '/');
+  if (has_escaped_slash) read_behind_web_server(path, Decoding::dots_and_slashes);
 
   readings_.clear();
-  for (const Stored& reading : stored_) readings_.push_back(view(reading));
+  for (const Stored& reading : stored_) {
+    const PathStyle style = reading.style;
+    readings_.emplace_back(view(reading)).splits_at_escape =
+        has_escaped_slash && (style.app == PathStyle::App::laravel || style.decoding == Decoding::dots_and_slashes);
+  }
   return readings_;
 }
 

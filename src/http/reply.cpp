@@ -31,6 +31,8 @@ void append_date(std::string& out, std::chrono::sys_seconds time) {
   out.append("GMT");
 }
 
+}  // namespace
+
 std::string_view date_field(base::Time now) {
   thread_local std::string line;
   thread_local auto line_second = std::chrono::sys_seconds::min();
@@ -43,8 +45,6 @@ std::string_view date_field(base::Time now) {
   }
   return line;
 }
-
-}  // namespace
 
 void append_connection_field(std::string& out, Persistence persistence) {
   switch (persistence) {

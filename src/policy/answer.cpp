@@ -104,7 +104,7 @@ void decorate_error(const Plan& plan, base::Time /*now*/, http::Reply& reply) {
 }
 
 std::optional<std::string_view> append_answer_fields(std::string& out, const Plan& plan,
-                                                     const http::ResponseHead& answer, base::Time /*now*/) {
+                                                     const http::ResponseHead& answer, base::Time now) {
   std::optional<Quota> quota = plan.quota();
   if (quota && app_reports_no_more(answer.fields, *quota)) quota.reset();
   const bool replaces_body = plan.share_headers() && answer.status == too_many_requests;
@@ -120,11 +120,15 @@ std::optional<std::string_view> append_answer_fields(std::string& out, const Pla
     }
   };
   FieldCopier copier(out);
+  bool has_date = false;
   for (const http::Field& field : answer.fields) {
-    if (!field.hop_by_hop && !is_replaced(field)) copier.copy(field);
+    if (field.hop_by_hop || is_replaced(field)) continue;
+    copier.copy(field);
+    has_date = has_date || field.id == FieldId::date;
   }
   copier.flush();
 
+  if (!has_date) out.append(http::date_field(now));  // RFC 9110, 6.6.1.
   if (quota) append_quota(out, *quota);
   if (plan.share_headers()) out.append(share_fields);
   if (!replaces_body) return std::nullopt;

@@ -155,18 +155,6 @@ std::optional<Denial> Plan::denial() const noexcept {
   return longest;
 }
 
-/// A later inline throttle may have charged the same counter again.
-std::uint32_t Plan::final_count(std::size_t step, std::size_t rate) const noexcept {
-  const limit::Step& own = steps_[step];
-  for (std::size_t i = steps_.size() - 1; i > step; --i) {
-    const limit::Step& later = steps_[i];
-    if (later.outcome == Outcome::charged && share_counters(*own.rule, *later.rule) && own.key == later.key) {
-      return later.tallies[rate].count;
-    }
-  }
-  return own.tallies[rate].count;
-}
-
 std::optional<Quota> Plan::quota() const noexcept {
   std::optional<Quota> lowest;
   for (std::size_t i = 0; i < steps_.size(); ++i) {
@@ -174,7 +162,7 @@ std::optional<Quota> Plan::quota() const noexcept {
     const std::vector<limit::Rate>& rates = steps_[i].rule->rates;
     for (std::size_t rate = 0; rate < rates.size(); ++rate) {
       const std::uint32_t limit = rates[rate].limit;
-      const std::uint32_t remaining = limit - std::min(limit, final_count(i, rate));
+      const std::uint32_t remaining = limit - std::min(limit, steps_[i].tallies[rate].count);
       if (!lowest || remaining <= lowest->remaining) lowest = Quota{limit, remaining};
     }
   }
@@ -182,21 +170,25 @@ std::optional<Quota> Plan::quota() const noexcept {
 }
 
 /// Otherwise the app may have taken a reading that never looks at the token.
-bool Plan::every_match_pays(const Bucket& bucket) const noexcept {
-  const std::span<const Match> matches = matches_.all();
-  return std::all_of(matches.begin(), matches.end(), [&](const Match& match) {
-    const std::vector<Throttle>& throttles = match.route->chain.throttles;
-    return std::any_of(throttles.begin(), throttles.end(),
+bool Plan::every_reading_pays(const Bucket& bucket) const noexcept {
+  const auto pays = [&](const Chain& chain) {
+    return std::any_of(chain.throttles.begin(), chain.throttles.end(),
                        [&](const Throttle& throttle) { return throttle.bucket.get() == &bucket; });
-  });
+  };
+  if (matches_.has_stray_reading() && !pays(rules_->unmatched)) return false;
+  const std::span<const Match> matches = matches_.all();
+  return std::all_of(matches.begin(), matches.end(), [&](const Match& match) { return pays(match.route->chain); });
 }
 
-std::span<limit::Step> Plan::settle(unsigned status, TokenProofs& proofs) {
+std::span<limit::Step> Plan::settle(const http::ResponseHead& answer, TokenProofs& proofs) {
   if (!has_token_) return {};
   returns_.clear();
   const std::vector<unsigned>& invalid = rules_->token.invalid_statuses;
-  const bool rejected = std::find(invalid.begin(), invalid.end(), status) != invalid.end();
-  if (!rejected && !is_acceptance(status)) return {};
+  const bool rejected = std::find(invalid.begin(), invalid.end(), answer.status) != invalid.end();
+  // A proven token has nothing to gain, so its requests are not looked at again.
+  const bool awaits_proof = std::any_of(charges_.begin(), charges_.end(),
+                                        [](const Charge& charge) { return charge.role == Role::unproven_token; });
+  if (!rejected && !(awaits_proof && accepts_token(*request_, answer, rules_->router.method_override()))) return {};
 
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     Charge& charge = charges_[i];
@@ -206,7 +198,7 @@ std::span<limit::Step> Plan::settle(unsigned status, TokenProofs& proofs) {
       continue;
     }
     if (charge.role != Role::unproven_token && charge.role != Role::hold) continue;
-    if (!every_match_pays(*charge.bucket) || may_pass_unchecked(*request_, rules_->router.method_override())) continue;
+    if (!every_reading_pays(*charge.bucket)) continue;
     if (charge.role == Role::hold) {
       charge.role = Role::returned_hold;
       returns_.push_back(steps_[i]);
@@ -216,11 +208,6 @@ std::span<limit::Step> Plan::settle(unsigned status, TokenProofs& proofs) {
     }
   }
   return returns_;
-}
-
-std::span<limit::Step> Plan::settle(const http::ResponseHead& answer, TokenProofs& proofs) {
-  if (!has_token_ || (rules_->router.method_override() && answers_hidden_options(*request_, answer))) return {};
-  return settle(answer.status, proofs);
 }
 
 }  // namespace throttlegate::policy

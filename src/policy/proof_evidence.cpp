@@ -39,14 +39,14 @@ bool is_overridden_to_options(const http::RequestHead& request) {
   return false;
 }
 
-}  // namespace
-
+/// It is OPTIONS, is overridden to OPTIONS, or has a `..` that may lead out of its route.
 bool may_pass_unchecked(const http::RequestHead& request, bool method_override) {
   if (base::iequals(request.method, "OPTIONS")) return true;
   if (method_override && base::iequals(request.method, "POST") && is_overridden_to_options(request)) return true;
   return has_item(decoded(request.path, false), '/', "..");
 }
 
+/// Whether this is how Laravel's router, which runs no route middleware for it, answers a body's `_method=OPTIONS`.
 bool answers_hidden_options(const http::RequestHead& request, const http::ResponseHead& answer) noexcept {
   if (answer.status != 200 || !request.body.has_body() || !base::iequals(request.method, "POST")) return false;
 
@@ -54,6 +54,13 @@ bool answers_hidden_options(const http::RequestHead& request, const http::Respon
   return std::any_of(answer.fields.begin(), answer.fields.end(), [](const http::Field& field) {
     return base::iequals(field.name, "Allow") && !has_item(field.value, ',', "OPTIONS");
   });
+}
+
+}  // namespace
+
+bool accepts_token(const http::RequestHead& request, const http::ResponseHead& answer, bool method_override) {
+  if (answer.status / 100 != 2 && answer.status != 304) return false;
+  return !may_pass_unchecked(request, method_override) && !(method_override && answers_hidden_options(request, answer));
 }
 
 }  // namespace throttlegate::policy

@@ -5,15 +5,9 @@
 // Which exchanges show that the app accepts a token.
 namespace throttlegate::policy {
 
-[[nodiscard]] constexpr bool is_acceptance(unsigned status) noexcept {
-  return status / 100 == 2 || status == 304 || status == 101;
-}
-
-/// Whether the app may answer this well without looking at its token: it is OPTIONS, is overridden to OPTIONS, or
-/// has a `..` that may lead out of its route.
-[[nodiscard]] bool may_pass_unchecked(const http::RequestHead& request, bool method_override);
-
-/// Whether this is how Laravel's router, which runs no route middleware for it, answers a body's `_method=OPTIONS`.
-[[nodiscard]] bool answers_hidden_options(const http::RequestHead& request, const http::ResponseHead& answer) noexcept;
+/// Whether the answer is a 2xx or 304 that the app cannot have given without looking at the token. A 101 is none, since
+/// many apps ask for credentials only after the handshake.
+[[nodiscard]] bool accepts_token(const http::RequestHead& request, const http::ResponseHead& answer,
+                                 bool method_override);
 
 }  // namespace throttlegate::policy

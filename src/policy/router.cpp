@@ -34,16 +34,22 @@ void Matches::add_method(std::string_view name, MethodSource source) {
   if (std::none_of(methods_.begin(), methods_.end(), is_same)) methods_.push_back({name, source});
 }
 
-void Matches::choose_candidates(const http::PathReading& path, bool body_may_name_method) {
+bool Matches::choose_candidates(const http::PathReading& path, bool body_may_name_method) {
+  bool all_reached = true;
   for (const Method& method : methods_) {
-    if (const Route* route = first_accepting(candidates_, method.name)) add(*route, path, method);
+    if (const Route* route = first_accepting(candidates_, method.name)) {
+      add(*route, path, method);
+    } else {
+      all_reached = false;
+    }
   }
-  if (!body_may_name_method) return;
+  if (!body_may_name_method) return all_reached;
   keep_routes_behind_unseen_method(candidates_);
   for (std::size_t i = 0; i < candidates_.size(); ++i) {
     const Route& route = *candidates_[i].route;
     add(route, path, {method_left_to(route, {candidates_.data(), i}).value_or(""), MethodSource::unseen_body});
   }
+  return all_reached;
 }
 
 void Matches::add(const Route& route, const http::PathReading& path, const Method& method) {
@@ -81,6 +87,7 @@ std::span<const Route> Router::routes() const noexcept { return index_->routes()
 void Router::match(const http::RequestHead& request, Matches& out) const {
   out.matches_.clear();
   out.parameters_.clear();
+  out.has_stray_reading_ = false;
   if (index_->routes().empty()) return;
 
   out.methods_.clear();
@@ -93,7 +100,7 @@ void Router::match(const http::RequestHead& request, Matches& out) const {
   for (const http::PathReading& path : out.path_reader_.read(request.path)) {
     index_->find(host, path, out.candidates_);
     const bool has_loose_fit = std::any_of(out.candidates_.begin(), out.candidates_.end(), is_loose);
-    out.choose_candidates(path, body_may_name_method);
+    if (!out.choose_candidates(path, body_may_name_method) && !path.splits_at_escape) out.has_stray_reading_ = true;
     if (has_loose_fit) {
       // Without a `where`, Laravel passes over such a route, and so the next one must be paid as well.
       index_->find(host, path, out.candidates_);

@@ -6,12 +6,14 @@
 #include <tuple>
 
 #include "throttlegate/http/head_parser.hpp"
+#include "throttlegate/limit/chain.hpp"
 #include "throttlegate/policy/answer.hpp"
 
 namespace throttlegate::policy {
 namespace {
 
-using limit::Outcome;
+constexpr base::Time plan_time{std::chrono::seconds(1000)};
+constexpr std::string_view plan_date = "Date: Thu, 01 Jan 1970 00:16:40 GMT\r\n";
 
 Throttle named(const std::string& name, const std::vector<limit::Rate>& rates, std::string_view key = "{ip}") {
   return {name, std::make_shared<Bucket>(Bucket{{name, rates}, {*KeyTemplate::parse(key)}})};
@@ -40,26 +42,30 @@ class Plans : public testing::Test {
     request_text = start + " HTTP/1.1\r\nHost: app.test\r\n" + lines + "\r\n";
     EXPECT_EQ(http::parse_request(request_text, request), http::Fault::none);
     plan.route(rules, request, {*base::Address::parse("192.0.2.1")});
-    plan.make_steps(proofs, {});
-    for (auto rest = plan.steps(); !rest.empty() && !plan.refused();) {
-      std::size_t size = 1;
-      while (size < rest.size() && rest[size].joins_previous) ++size;
-      charge(rest.first(size));
-      rest = rest.subspan(size);
-    }
+    plan.make_steps(proofs, plan_time);
+    limit::charge(plan.steps(), counters_of(plan.steps()), plan_time);
     return !plan.refused();
   }
 
   /// The fields that the client gets for this answer of the app's.
-  std::string answer(int status, const std::string& lines = "") {
+  std::string dated_answer(int status, const std::string& lines = "") {
     const std::string text = "HTTP/1.1 " + std::to_string(status) + " X\r\nContent-Length: 0\r\n" + lines + "\r\n";
     http::ResponseHead head;
     EXPECT_TRUE(http::parse_response(text, false, head));
-    for (const limit::Step& step : plan.settle(head, proofs)) --count(step, 0);
+    const auto returns = plan.settle(head, proofs);
+    limit::give_back(returns, counters_of(returns), plan_time);
     std::string fields;
-    new_body = append_answer_fields(fields, plan, head, {});
+    new_body = append_answer_fields(fields, plan, head, plan_time);
     return fields;
   }
+
+  /// Likewise, without the gateway's Date.
+  std::string answer(int status, const std::string& lines = "") {
+    std::string fields = dated_answer(status, lines);
+    return fields.erase(fields.find(plan_date), plan_date.size());
+  }
+
+  void forget_counts() { counters.clear(); }
 
   std::vector<Route> routes;
   Rules rules;
@@ -69,29 +75,17 @@ class Plans : public testing::Test {
   std::optional<std::string_view> new_body;
 
  private:
-  std::uint32_t& count(const limit::Step& step, std::size_t rate) {
-    return counts[{step.rule->bucket, std::string(step.key.text), step.key.variant, rate}];
-  }
-
-  /// A store whose clock stands at 1000.
-  void charge(std::span<limit::Step> run) {
-    for (limit::Step& step : run) {
-      step.outcome = Outcome::spared;
-      for (std::size_t i = 0; i < step.rule->rates.size(); ++i) {
-        const limit::Rate rate = step.rule->rates[i];
-        const bool is_spent = count(step, i) >= rate.limit;
-        step.tallies[i] = {count(step, i), is_spent ? rate.window_s : 0, 1000 + rate.window_s};
-        if (is_spent) step.outcome = Outcome::refused;
+  std::vector<limit::Counter*> counters_of(std::span<const limit::Step> steps) {
+    std::vector<limit::Counter*> found;
+    for (const limit::Step& step : steps) {
+      for (std::size_t rate = 0; rate < step.rule->rates.size(); ++rate) {
+        found.push_back(&counters[{step.rule->bucket, std::string(step.key.text), step.key.variant, rate}]);
       }
     }
-    if (plan.refused()) return;
-    for (limit::Step& step : run) {
-      step.outcome = Outcome::charged;
-      for (std::size_t i = 0; i < step.rule->rates.size(); ++i) step.tallies[i].count = ++count(step, i);
-    }
+    return found;
   }
 
-  std::map<std::tuple<std::string, std::string, std::uint64_t, std::size_t>, std::uint32_t> counts;
+  std::map<std::tuple<std::string, std::string, std::uint64_t, std::size_t>, limit::Counter> counters;
   std::string request_text;
   http::RequestHead request;
 };
@@ -178,6 +172,14 @@ TEST_F(Plans, TheAppsRemainingStaysIfItIsAsLow) {
   }
 }
 
+TEST_F(Plans, AnAnswerHasOneDate) {
+  const std::string own = "date: Sun, 06 Nov 1994 08:49:37 GMT\r\n";
+  ask("GET /a");
+  EXPECT_EQ(dated_answer(200), plan_date);
+  EXPECT_EQ(dated_answer(200, own), own);
+  EXPECT_EQ(dated_answer(200, own + "Connection: Date\r\n"), plan_date);
+}
+
 TEST_F(Plans, ShareHeadersAreOnEveryAnswer) {
   const std::string share = "X-Robots-Tag: noindex, nofollow\r\nCache-Control: private, no-store\r\n";
   add_route("/a", {{named("b", {{1, 60}})}, true});
@@ -207,9 +209,14 @@ TEST_F(Plans, ShareHeadersAreOnEveryAnswer) {
 
 class Tokens : public Plans {
  protected:
-  Tokens() { add_route("/api/{rest...}", {{named("api", {{3, 60}}, "tok:{token}")}}, {"GET", "POST", "OPTIONS"}); }
+  Tokens() {
+    add_route("/api/{rest...}", chain, {"GET", "POST", "OPTIONS"});
+    add_route("/items/{id}", chain, {"GET"});
+  }
 
   bool is_proven(std::string_view token) { return proofs.contains("api", token); }
+
+  const Chain chain{{named("api", {{3, 60}}, "tok:{token}")}};
 };
 
 TEST_F(Tokens, InventedOnesShareTheAddressBudget) {
@@ -229,7 +236,7 @@ TEST_F(Tokens, AReturnedHoldIsNotShownAndGoesBackOnce) {
   ask("GET /api/a");
   ask("GET /api/a", bearer("real"));
   EXPECT_EQ(answer(304), quota_fields(3, 2));
-  EXPECT_TRUE(plan.settle(200, proofs).empty());
+  EXPECT_EQ(answer(200), quota_fields(3, 2));
   ask("GET /api/a");
   EXPECT_EQ(answer(200), quota_fields(3, 1));
 }
@@ -248,19 +255,43 @@ TEST_F(Tokens, AnAnswerThatNeverLookedAtTheTokenProvesNothing) {
   for (const auto& [start, lines, status, app_lines] :
        std::vector<std::tuple<std::string, std::string, int, std::string>>{
            {"GET /api/a", "", 302, ""},
+           {"GET /api/a", "", 101, ""},
            {"OPTIONS /api/a", "", 200, ""},
+           {"GET /index.php/api/a", "", 200, ""},
+           {"GET //api/a", "", 200, ""},
+           {"GET /./api/a", "", 200, ""},
+           {"GET /api%2Fa", "", 200, ""},
+           {"GET /items/.", "", 200, ""},
+           {"POST /api/b?_method=PUT", "", 200, ""},
+           {"POST /items/1?_method=GET", "", 200, ""},
+           {"POST /items/1", "Content-Length: 11\r\n", 200, ""},
            {"POST /api/a?.method=%6Fptions", "", 200, ""},
            {"POST /api/a", "X-HTTP-Method-Override: options\r\n", 200, ""},
            {"POST /api/b", "Content-Length: 15\r\n", 200, "Allow: GET,HEAD\r\n"},
            {"POST /api/a?_method=DELETE", "", 200, ""},
            {"GET /api/%2e%2e/open", "", 200, ""}}) {
-    // The outcomes are set by hand, since the budget does not last for all cases.
+    forget_counts();
     ask(start, lines + bearer("t"));
     ASSERT_EQ(plan.steps().size(), 2U) << start;
-    for (limit::Step& step : plan.steps()) step.outcome = Outcome::charged;
     answer(status, app_lines);
     EXPECT_FALSE(is_proven("t")) << start << lines;
   }
+}
+
+TEST_F(Tokens, OrdinarySpellingsProve) {
+  for (const std::string path : {"/items/1", "/items/1/", "/items/a%20b", "/items/a%2Fb", "/items/a%2Eb",
+                                 "/items/https%3A%2F%2Fa.test", "/api//a"}) {
+    ask("GET " + path, bearer(path));
+    answer(200);
+    EXPECT_TRUE(is_proven(path)) << path;
+  }
+}
+
+TEST_F(Tokens, AReadingWithoutARouteProvesABucketThatEveryRequestPays) {
+  rules.unmatched = chain;
+  ask("GET /index.php/api/a", bearer("t"));
+  answer(200);
+  EXPECT_TRUE(is_proven("t"));
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ struct PathReading {
   std::string_view text;
   std::string_view outline;  ///< As long as `text`, with a slash only where a segment begins.
   PathStyle style = {};
+  bool splits_at_escape = false;  ///< It takes a `%2F` for a separator.
 
   /// The segment whose slash is at `offset`, without that slash.
   [[nodiscard]] std::string_view segment_at(std::size_t offset) const noexcept {

@@ -19,6 +19,9 @@ inline void append_field(std::string& out, std::string_view name, std::integral 
   out.append("\r\n");
 }
 
+/// The whole Date line. It is good until this thread's next call.
+[[nodiscard]] std::string_view date_field(base::Time now);
+
 /// What the Connection field of an answer says.
 enum class Persistence : std::uint8_t { implied, keep_alive, close };
 

@@ -76,11 +76,8 @@ class Plan {
   /// After the charge: the limit with the lowest Remaining, the later on a tie; none if nothing is charged.
   [[nodiscard]] std::optional<Quota> quota() const noexcept;
 
-  /// Learns from the app's status whether the token is good. Returns the steps whose units go back to the store
+  /// Learns from the app's answer whether the token is good. Returns the steps whose units go back to the store
   /// before the answer is sent. The request's views must still be good.
-  [[nodiscard]] std::span<limit::Step> settle(unsigned status, TokenProofs& proofs);
-
-  /// Likewise, and to be preferred: only the head gives away an OPTIONS that hid in the body of a POST.
   [[nodiscard]] std::span<limit::Step> settle(const http::ResponseHead& answer, TokenProofs& proofs);
 
  private:
@@ -101,8 +98,7 @@ class Plan {
   void add_charge(const Charge& charge);
   void add_with_hold(Charge own, Charge hold);
   [[nodiscard]] Position find_shared(const Charge& charge) noexcept;
-  [[nodiscard]] bool every_match_pays(const Bucket& bucket) const noexcept;
-  [[nodiscard]] std::uint32_t final_count(std::size_t step, std::size_t rate) const noexcept;
+  [[nodiscard]] bool every_reading_pays(const Bucket& bucket) const noexcept;
 
   const Rules* rules_ = nullptr;
   const http::RequestHead* request_ = nullptr;

@@ -55,6 +55,10 @@ class Matches {
  public:
   [[nodiscard]] std::span<const Match> all() const noexcept { return matches_; }
 
+  /// Whether some reading of the path and method reaches no route. One that splits at a `%2F` does not count, since
+  /// every parameter with a slash in it has such a reading.
+  [[nodiscard]] bool has_stray_reading() const noexcept { return has_stray_reading_; }
+
  private:
   friend class Router;
 
@@ -64,7 +68,8 @@ class Matches {
   };
 
   void add_method(std::string_view name, MethodSource source);
-  void choose_candidates(const http::PathReading& path, bool body_may_name_method);
+  /// Returns whether every method reached a route.
+  bool choose_candidates(const http::PathReading& path, bool body_may_name_method);
   void add(const Route& route, const http::PathReading& path, const Method& method);
 
   std::vector<Match> matches_;
@@ -73,6 +78,7 @@ class Matches {
   std::vector<Method> methods_;
   http::PathReader path_reader_;
   std::string scratch_;
+  bool has_stray_reading_ = false;
 };
 
 /// The route table. A look-up costs the same however many routes there are.
