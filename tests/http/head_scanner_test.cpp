@@ -9,10 +9,10 @@
 namespace throttlegate::http {
 namespace {
 
-using Kind = HeadScanner::Kind;
+using HeadKind = HeadScanner::Kind;
 using Outcome = std::tuple<Fault, std::size_t, std::size_t>;
 
-Outcome scan(std::string_view bytes, std::size_t max_bytes = 32768, Kind kind = Kind::request,
+Outcome scan(std::string_view bytes, std::size_t max_bytes = 32768, HeadKind kind = HeadKind::request,
              std::size_t step = 1 << 20) {
   HeadScanner scanner(kind, max_bytes);
   for (std::size_t size = step;; size += step) {
@@ -21,7 +21,7 @@ Outcome scan(std::string_view bytes, std::size_t max_bytes = 32768, Kind kind = 
   }
 }
 
-Fault fault_of(std::string_view bytes, std::size_t max_bytes = 32768, Kind kind = Kind::request) {
+Fault fault_of(std::string_view bytes, std::size_t max_bytes = 32768, HeadKind kind = HeadKind::request) {
   EXPECT_EQ(scan(bytes, max_bytes, kind), scan(bytes, max_bytes, kind, 1));
   return std::get<Fault>(scan(bytes, max_bytes, kind));
 }
@@ -30,7 +30,7 @@ TEST(HeadScanner, FindsTheFirstHead) {
   EXPECT_EQ(scan("GET / HTTP/1.0\r\n\r\nGET"), Outcome(Fault::none, 0, 18));
   EXPECT_EQ(scan("\r\n\r\nGET / HTTP/1.0\r\n\r\nbody\n"), Outcome(Fault::none, 4, 22));
   EXPECT_EQ(scan("GET / HTTP/1.0\r\nA: b\r\n\r"), Outcome(Fault::none, 0, 0));
-  EXPECT_EQ(scan("HTTP/1.1 200\r\n\r\nok", 100, Kind::response), Outcome(Fault::none, 0, 16));
+  EXPECT_EQ(scan("HTTP/1.1 200\r\n\r\nok", 100, HeadKind::response), Outcome(Fault::none, 0, 16));
 }
 
 TEST(HeadScanner, DoesNotWaitForWhatCannotBecomeAHead) {
@@ -40,7 +40,7 @@ TEST(HeadScanner, DoesNotWaitForWhatCannotBecomeAHead) {
     EXPECT_EQ(fault_of(bytes), Fault::malformed) << bytes;
   }
   for (const char* bytes : {"\x15", "\r\n", "SSH-", "HTTP\r\n", "HTTP/2", "HTTP/1.1 200 OK\n"}) {
-    EXPECT_EQ(fault_of(bytes, 100, Kind::response), Fault::malformed) << bytes;
+    EXPECT_EQ(fault_of(bytes, 100, HeadKind::response), Fault::malformed) << bytes;
   }
 }
 
@@ -57,15 +57,15 @@ TEST(HeadScanner, BoundsTheWholeHead) {
   EXPECT_EQ(fault_of(head + "and a body", head.size()), Fault::none);
   EXPECT_EQ(fault_of(head, head.size() - 1), Fault::head_too_large);
   EXPECT_EQ(fault_of(std::string(100, 'A'), 100), Fault::head_too_large);
-  EXPECT_EQ(fault_of("HTTP/1.1 200 OK\r\nA: b\r\n\r\n", 20, Kind::response), Fault::head_too_large);
+  EXPECT_EQ(fault_of("HTTP/1.1 200 OK\r\nA: b\r\n\r\n", 20, HeadKind::response), Fault::head_too_large);
 }
 
 TEST(HeadScanner, AnySplitOfDamagedHeadsGivesOneResult) {
   constexpr std::string_view damage = "\r\n :a\x01";
   std::mt19937 random(1);
   for (int round = 0; round < 10000; ++round) {
-    const Kind kind = round % 2 == 0 ? Kind::request : Kind::response;
-    std::string bytes = kind == Kind::request ? "\r\nGET /path HTTP/1.1\r\n" : "HTTP/1.1 200 OK\r\n";
+    const HeadKind kind = round % 2 == 0 ? HeadKind::request : HeadKind::response;
+    std::string bytes = kind == HeadKind::request ? "\r\nGET /path HTTP/1.1\r\n" : "HTTP/1.1 200 OK\r\n";
     bytes += "Host: a\r\n\r\nrest";
     for (auto edits = random() % 3; edits > 0; --edits) {
       const std::size_t at = random() % bytes.size();
