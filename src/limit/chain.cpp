@@ -1,105 +1,174 @@
 #include "throttlegate/limit/chain.hpp"
 
+#include <algorithm>
 #include <array>
 
-#include "throttlegate/limit/fixed_window.hpp"
+#include "algorithm.hpp"
+#include "throttlegate/limit/lockout.hpp"
 
 namespace throttlegate::limit {
 namespace {
 
-/// Calls `visit(step, index of the rate, counter)` for every rate of every step.
+/// Calls `visit(step, its counters)` for every step.
 template <class StepType, class Visit>
-void for_each_rate(std::span<StepType> steps, Counters counters, const Visit& visit) {
+void for_each_step(std::span<StepType> steps, Counters counters, const Visit& visit) {
   std::size_t next = 0;
   for (StepType& step : steps) {
-    for (std::size_t rate = 0; rate < step.rule->rates.size(); ++rate) visit(step, rate, *counters[next++]);
+    const std::size_t count = counter_count(*step.rule);
+    visit(step, counters.subspan(next, count));
+    next += count;
   }
 }
 
+void settle(const Rule& rule, Counters counters, std::int64_t now_ms) noexcept {
+  for (std::size_t i = 0; i < rule.rates.size(); ++i) {
+    *counters[i] = algorithm::settled(rule.algorithm, *counters[i], rule.rates[i], now_ms);
+  }
+  if (rule.lockout) *counters.back() = fixed_window::settled(*counters.back(), now_ms);
+}
+
 /// Charges all of a bucket's rates, or none.
-Outcome charge_step(Step& step, Counters counters, base::Time now) noexcept {
-  const std::vector<Rate>& rates = step.rule->rates;
-  bool fits = true;
-  for (std::size_t i = 0; i < rates.size(); ++i) {
-    step.tallies[i] = fixed_window::assess(*counters[i], rates[i], step.cost, now);
+Outcome charge_step(Step& step, Counters counters, std::int64_t now_ms) noexcept {
+  const Rule& rule = *step.rule;
+  bool fits = !rule.lockout || !lockout::is_locked(*counters.back());
+  for (std::size_t i = 0; i < rule.rates.size(); ++i) {
+    step.tallies[i] = algorithm::assess(rule.algorithm, *counters[i], rule.rates[i], step.cost, now_ms);
     fits = fits && step.tallies[i].retry_after_s == 0;
   }
   if (!fits) return Outcome::refused;
 
-  for (std::size_t i = 0; i < rates.size(); ++i) {
-    *counters[i] = fixed_window::charged(*counters[i], rates[i], step.cost, now);
+  for (std::size_t i = 0; i < rule.rates.size(); ++i) {
+    *counters[i] = algorithm::charged(rule.algorithm, *counters[i], rule.rates[i], step.cost, now_ms);
   }
   return Outcome::charged;
 }
 
-/// Charges all of a run of joined steps, or none. The steps charge as they go, so that one sees another's charge on
-/// a counter that they share, and a refusal puts everything back.
-bool charge_run(std::span<Step> run, Counters counters, base::Time now) noexcept {
+enum class Steps : std::uint8_t { enforced, shadow };
+
+/// Charges all of a run's enforced steps or all of its shadow steps, or none. They charge as they go, so that one sees
+/// another's charge on a counter that they share, and a refusal puts everything back.
+bool charge_together(std::span<Step> run, Counters counters, Steps which, bool admitted, std::int64_t now_ms) noexcept {
   std::array<Counter, max_counters> before;
   for (std::size_t i = 0; i < counters.size(); ++i) before[i] = *counters[i];
 
-  bool admitted = true;
-  Counters rest = counters;
-  for (Step& step : run) {
-    step.outcome = charge_step(step, rest, now);
+  const bool shadow = which == Steps::shadow;
+  for_each_step(run, counters, [&](Step& step, Counters own) {
+    if (step.shadow != shadow) return;
+    step.outcome = charge_step(step, own, now_ms);
     admitted = admitted && step.outcome == Outcome::charged;
-    rest = rest.subspan(step.rule->rates.size());
-  }
+  });
   if (admitted) return true;
 
   for (std::size_t i = 0; i < counters.size(); ++i) *counters[i] = before[i];
   for (Step& step : run) {
-    if (step.outcome == Outcome::charged) step.outcome = Outcome::spared;
+    if (step.shadow == shadow && step.outcome == Outcome::charged) step.outcome = Outcome::spared;
   }
   return false;
 }
 
-void charge_runs(std::span<Step> steps, Counters counters, base::Time now) noexcept {
+/// Whether the chain goes on.
+bool charge_run(std::span<Step> run, Counters counters, std::int64_t now_ms) noexcept {
+  if (run.size() == 1) {
+    run[0].outcome = charge_step(run[0], counters, now_ms);
+    return run[0].outcome == Outcome::charged || run[0].shadow;
+  }
+  // The enforced steps go first, so that nothing in shadow can sway them.
+  const bool admitted = charge_together(run, counters, Steps::enforced, true, now_ms);
+  if (std::any_of(run.begin(), run.end(), [](const Step& step) { return step.shadow; })) {
+    charge_together(run, counters, Steps::shadow, admitted, now_ms);
+  }
+  return admitted;
+}
+
+void charge_runs(std::span<Step> steps, Counters counters, std::int64_t now_ms) noexcept {
   while (!steps.empty()) {
     std::size_t length = 0;
-    std::size_t rates = 0;
+    std::size_t count = 0;
     do {
-      rates += steps[length++].rule->rates.size();
+      count += counter_count(*steps[length++].rule);
     } while (length < steps.size() && steps[length].joins_previous);
 
-    if (!charge_run(steps.first(length), counters.first(rates), now)) return;
+    if (!charge_run(steps.first(length), counters.first(count), now_ms)) return;
     steps = steps.subspan(length);
-    counters = counters.subspan(rates);
+    counters = counters.subspan(count);
   }
+}
+
+/// Brings a step's tallies up to date with all of the chain's charges; one that refused keeps its wait.
+void report(Step& step, Counters counters, std::int64_t now_ms) noexcept {
+  const Rule& rule = *step.rule;
+  for (std::size_t i = 0; i < rule.rates.size(); ++i) {
+    Tally& tally = step.tallies[i];
+    if (step.outcome == Outcome::not_reached) {
+      tally = {};
+      continue;
+    }
+    const Tally latest = algorithm::read(rule.algorithm, *counters[i], rule.rates[i], now_ms);
+    tally.count = latest.count;
+    tally.remaining = latest.remaining;
+    if (tally.retry_after_s == 0) tally.reset_s = latest.reset_s;
+    if (step.outcome == Outcome::charged) tally.receipt = algorithm::receipt(rule.algorithm, *counters[i]);
+  }
+}
+
+void report_lock(Step& step, const Counter& lock, std::int64_t now_ms) noexcept {
+  step.locked_until_s = lockout::until_s(lock);
+  if (step.locked_until_s == 0) return;
+  for (Tally& tally : std::span(step.tallies).first(step.rule->rates.size())) {
+    tally = lockout::imposed(tally, lock, now_ms);
+  }
+}
+
+void count_refusal(Step& step, const Lockout& rule, Counter& lock, std::int64_t now_ms) noexcept {
+  const bool was_locked = lockout::is_locked(lock);
+  lock = lockout::refused(lock, rule, now_ms);
+  step.starts_lockout = !was_locked && lockout::is_locked(lock);
+  report_lock(step, lock, now_ms);
 }
 
 }  // namespace
 
 void charge(std::span<Step> steps, Counters counters, base::Time now) noexcept {
-  for (Counter* counter : counters) *counter = fixed_window::settled(*counter, now);
-  for (Step& step : steps) step.outcome = Outcome::not_reached;
-  charge_runs(steps, counters, now);
-
-  for_each_rate(steps, counters, [](Step& step, std::size_t rate, const Counter& counter) {
-    Tally& tally = step.tallies[rate];
-    if (step.outcome == Outcome::not_reached) {
-      tally = {};
-    } else if (tally.retry_after_s != 0) {
-      tally.count = counter.count;
-    } else {
-      tally = fixed_window::read(counter);
-      if (step.outcome == Outcome::charged) tally.receipt = fixed_window::receipt(counter);
-    }
+  const std::int64_t now_ms = now.time_since_epoch().count();
+  for_each_step(steps, counters, [now_ms](Step& step, Counters own) {
+    step.outcome = Outcome::not_reached;
+    step.locked_until_s = 0;
+    step.starts_lockout = false;
+    settle(*step.rule, own, now_ms);
+  });
+  charge_runs(steps, counters, now_ms);
+  for_each_step(steps, counters, [now_ms](Step& step, Counters own) {
+    report(step, own, now_ms);
+    const std::optional<Lockout>& rule = step.rule->lockout;
+    if (step.outcome == Outcome::refused && rule) count_refusal(step, *rule, *own.back(), now_ms);
   });
 }
 
 void give_back(std::span<const Step> steps, Counters counters, base::Time now) noexcept {
-  for_each_rate(steps, counters, [now](const Step& step, std::size_t rate, Counter& counter) {
-    counter = fixed_window::settled(fixed_window::given_back(counter, step.cost, step.tallies[rate].receipt), now);
+  for_each_step(steps, counters, [now](const Step& step, Counters own) {
+    const Rule& rule = *step.rule;
+    for (std::size_t i = 0; i < rule.rates.size(); ++i) {
+      *own[i] = algorithm::given_back(rule.algorithm, *own[i], rule.rates[i], step.cost, step.tallies[i].receipt);
+    }
+    settle(rule, own, now.time_since_epoch().count());
   });
 }
 
 void read(std::span<Step> steps, Counters counters, base::Time now) noexcept {
-  for_each_rate(steps, counters, [now](Step& step, std::size_t rate, const Counter& counter) {
-    step.tallies[rate] = fixed_window::read(fixed_window::settled(counter, now));
+  const std::int64_t now_ms = now.time_since_epoch().count();
+  for_each_step(steps, counters, [now_ms](Step& step, Counters own) {
+    const Rule& rule = *step.rule;
+    for (std::size_t i = 0; i < rule.rates.size(); ++i) {
+      const Counter counter = algorithm::settled(rule.algorithm, *own[i], rule.rates[i], now_ms);
+      step.tallies[i] = algorithm::read(rule.algorithm, counter, rule.rates[i], now_ms);
+    }
+    report_lock(step, rule.lockout ? fixed_window::settled(*own.back(), now_ms) : Counter{}, now_ms);
   });
 }
 
-std::int64_t expiry_s(const Counter& counter) noexcept { return fixed_window::end_s(counter); }
+std::int64_t expiry_s(const Rule& rule, std::size_t index, const Counter& counter) noexcept {
+  if (index == rule.rates.size()) return fixed_window::end_s(counter);
+  return algorithm::expiry_s(rule.algorithm, counter, rule.rates[index]);
+}
 
 }  // namespace throttlegate::limit

@@ -8,8 +8,6 @@
 #include <thread>
 #include <tuple>
 
-#include "throttlegate/limit/chain.hpp"
-
 namespace throttlegate::store {
 namespace {
 
@@ -28,9 +26,8 @@ void relax_cpu() noexcept {
 
 std::uint8_t tag_of(std::uint64_t id) noexcept { return std::max<std::uint8_t>(static_cast<std::uint8_t>(id), 1); }
 
-std::uint32_t expiry_of(const limit::Counter& counter) noexcept {
-  return static_cast<std::uint32_t>(
-      std::clamp<std::int64_t>(limit::expiry_s(counter), 0, std::numeric_limits<std::uint32_t>::max()));
+std::uint32_t slot_expiry(std::int64_t expiry_s) noexcept {
+  return static_cast<std::uint32_t>(std::clamp<std::int64_t>(expiry_s, 0, std::numeric_limits<std::uint32_t>::max()));
 }
 
 /// One instruction, so that a kill cannot leave the old window with the new count.
@@ -80,17 +77,19 @@ CounterSet::Room CounterSet::make_room(SlotMask pinned, base::Time now) noexcept
   return room;
 }
 
-void CounterSet::insert(std::size_t slot, std::uint64_t id, const limit::Counter& counter) noexcept {
-  slots_[slot] = {.counter = counter, .id = id, .expiry_s = expiry_of(counter), .refused = 0};
+void CounterSet::insert(std::size_t slot, std::uint64_t id, const limit::Counter& counter,
+                        std::int64_t expiry_s) noexcept {
+  slots_[slot] = {.counter = counter, .id = id, .expiry_s = slot_expiry(expiry_s), .standing = Standing::never_refused};
   publish(slot, tag_of(id));
 }
 
-void CounterSet::update(std::size_t slot, const limit::Counter& counter, base::Time now) noexcept {
+void CounterSet::update(std::size_t slot, const limit::Counter& counter, std::int64_t expiry_s,
+                        base::Time now) noexcept {
   Slot& target = slots_[slot];
   // An expired slot might as well have been swept, so its refusal is forgotten too.
-  if (target.expiry_s <= base::unix_seconds(now)) target.refused = 0;
+  if (target.expiry_s <= base::unix_seconds(now)) target.standing = Standing::never_refused;
   // The expiry goes first: a new window must never be swept on the old one's date.
-  target.expiry_s = expiry_of(counter);
+  target.expiry_s = slot_expiry(expiry_s);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   store_whole(target.counter, counter);
 }
@@ -125,7 +124,7 @@ CounterSet::Room CounterSet::choose_victim(SlotMask pinned, base::Time now) cons
   // newest goes, so that a flood which gets itself refused displaces only itself.
   const auto worth = [](const Slot& slot) {
     const std::int64_t opened = slot.counter.mark_ms;
-    return std::tuple(slot.refused, slot.counter.count, slot.refused != 0 ? -opened : opened);
+    return std::tuple(slot.standing, slot.counter.count, slot.standing == Standing::never_refused ? opened : -opened);
   };
 
   const std::int64_t now_s = base::unix_seconds(now);

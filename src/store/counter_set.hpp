@@ -21,6 +21,9 @@ class CounterSet {
   static constexpr std::size_t no_slot = capacity;
   using SlotMask = std::bitset<capacity>;
 
+  /// A full set gives up the lowest first.
+  enum class Standing : std::uint8_t { never_refused, refused, locked };
+
   struct Room {
     std::size_t slot;  ///< no_slot if every one was pinned.
     bool evicted;      ///< A count is lost: another key's, or with no_slot the new one.
@@ -34,13 +37,14 @@ class CounterSet {
 
   [[nodiscard]] std::size_t find(std::uint64_t id) const noexcept;
   [[nodiscard]] const limit::Counter& counter(std::size_t slot) const noexcept { return slots_[slot].counter; }
+  [[nodiscard]] std::int64_t expiry_s(std::size_t slot) const noexcept { return slots_[slot].expiry_s; }
 
   /// Frees a slot that is not `pinned`, and sweeps a few expired ones on the way.
   [[nodiscard]] Room make_room(SlotMask pinned, base::Time now) noexcept;
 
-  void insert(std::size_t slot, std::uint64_t id, const limit::Counter& counter) noexcept;
-  void update(std::size_t slot, const limit::Counter& counter, base::Time now) noexcept;
-  void mark_refused(std::size_t slot) noexcept { slots_[slot].refused = 1; }
+  void insert(std::size_t slot, std::uint64_t id, const limit::Counter& counter, std::int64_t expiry_s) noexcept;
+  void update(std::size_t slot, const limit::Counter& counter, std::int64_t expiry_s, base::Time now) noexcept;
+  void set_standing(std::size_t slot, Standing standing) noexcept { slots_[slot].standing = standing; }
   void erase(std::size_t slot) noexcept { publish(slot, free_tag); }
 
  private:
@@ -50,7 +54,7 @@ class CounterSet {
     limit::Counter counter;
     std::uint64_t id;
     std::uint32_t expiry_s;  ///< Kept apart from the counter, so that sweeping need not know its algorithm.
-    std::uint8_t refused;
+    Standing standing;
   };
 
   void publish(std::size_t slot, std::uint8_t tag) noexcept;

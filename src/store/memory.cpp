@@ -10,6 +10,7 @@
 
 #include "counter_set.hpp"
 #include "throttlegate/limit/chain.hpp"
+#include "throttlegate/limit/lockout.hpp"
 
 namespace throttlegate::store {
 namespace {
@@ -43,10 +44,16 @@ std::uint64_t hash_of(const limit::Step& step, const base::HashKey& secret) noex
   return base::keyed_hash({base::keyed_hash(secret, step.rule->bucket), secret[1] ^ step.key.variant}, step.key.text);
 }
 
-/// Spreads the rates of one key over the sets.
-std::uint64_t counter_id(std::uint64_t key_hash, std::uint32_t window_s) noexcept {
+/// Tells a key's counters apart by algorithm and window. It has one lockout whatever those are.
+std::uint64_t counter_kind(const limit::Rule& rule, std::size_t index) noexcept {
+  if (index == rule.rates.size()) return std::uint64_t{1} << 40;
+  return static_cast<std::uint64_t>(rule.algorithm) << 32 | (rule.any_window ? 0 : rule.rates[index].window_s);
+}
+
+/// Spreads the counters of one key over the sets.
+std::uint64_t counter_id(std::uint64_t key_hash, std::uint64_t kind) noexcept {
   constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-  return key_hash + window_s * golden_ratio;
+  return key_hash + kind * golden_ratio;
 }
 
 /// Working copies of the counters of one chain, whose sets stay locked for as long as this lives.
@@ -57,8 +64,8 @@ class Transaction {
     for (const limit::Step& step : steps) {
       if (step.rule->rates.size() > limit::max_rates) throw std::length_error("a bucket has too many rates");
       const std::uint64_t key_hash = hash_of(step, secret);
-      for (const limit::Rate& rate : step.rule->rates) {
-        add(sets, counter_id(key_hash, step.rule->any_window ? 0 : rate.window_s));
+      for (std::size_t i = 0, count = limit::counter_count(*step.rule); i < count; ++i) {
+        add(sets, counter_id(key_hash, counter_kind(*step.rule, i)), *step.rule, i);
       }
     }
     lock_sets();
@@ -80,7 +87,7 @@ class Transaction {
   void note_refusals(std::span<const limit::Step> steps) noexcept {
     std::size_t next = 0;
     for (const limit::Step& step : steps) {
-      const std::size_t end = next + step.rule->rates.size();
+      const std::size_t end = next + limit::counter_count(*step.rule);
       for (; next < end; ++next) {
         if (step.outcome == limit::Outcome::refused) entries_[entry_of_[next]].refused = true;
       }
@@ -95,8 +102,12 @@ class Transaction {
       if (entry.counter == limit::Counter{}) {
         entry.set->erase(entry.slot);
         entry.slot = CounterSet::no_slot;
-      } else if (entry.counter != entry.set->counter(entry.slot)) {
-        entry.set->update(entry.slot, entry.counter, now);
+        continue;
+      }
+      // A token bucket whose limit was lowered lasts longer, though its counter is the same.
+      const std::int64_t expiry_s = entry.expiry_s();
+      if (entry.counter != entry.set->counter(entry.slot) || expiry_s > entry.set->expiry_s(entry.slot)) {
+        entry.set->update(entry.slot, entry.counter, expiry_s, now);
       }
     }
     unsigned evictions = 0;
@@ -105,9 +116,9 @@ class Transaction {
         const CounterSet::Room room = entry.set->make_room(slots_held_in(entry.set), now);
         evictions += room.evicted ? 1U : 0U;
         entry.slot = room.slot;
-        if (entry.is_stored()) entry.set->insert(entry.slot, entry.id, entry.counter);
+        if (entry.is_stored()) entry.set->insert(entry.slot, entry.id, entry.counter, entry.expiry_s());
       }
-      if (entry.refused && entry.is_stored()) entry.set->mark_refused(entry.slot);
+      if (entry.refused && entry.is_stored()) entry.set->set_standing(entry.slot, entry.standing_if_refused());
     }
     return evictions;
   }
@@ -121,19 +132,32 @@ class Transaction {
     std::uint64_t id;
     CounterSet* set;
     std::size_t slot;
+    const limit::Rule* rule;
+    std::uint8_t index;  ///< Among the rule's counters.
     bool refused;
 
     [[nodiscard]] bool is_stored() const noexcept { return slot != CounterSet::no_slot; }
+    [[nodiscard]] std::int64_t expiry_s() const noexcept { return limit::expiry_s(*rule, index, counter); }
+    [[nodiscard]] CounterSet::Standing standing_if_refused() const noexcept {
+      const bool is_lock = index == rule->rates.size() && limit::lockout::is_locked(counter);
+      return is_lock ? CounterSet::Standing::locked : CounterSet::Standing::refused;
+    }
   };
 
   [[nodiscard]] std::span<Entry> entries() noexcept { return {entries_.data(), entry_count_}; }
 
-  void add(std::span<CounterSet> sets, std::uint64_t id) noexcept {
+  void add(std::span<CounterSet> sets, std::uint64_t id, const limit::Rule& rule, std::size_t index_in_rule) noexcept {
     std::size_t index = 0;
     while (index < entry_count_ && entries_[index].id != id) ++index;
     if (index == entry_count_) {
       CounterSet* set = &sets[((id >> 32) * sets.size()) >> 32];
-      entries_[entry_count_++] = {.counter = {}, .id = id, .set = set, .slot = CounterSet::no_slot, .refused = false};
+      entries_[entry_count_++] = {.counter = {},
+                                  .id = id,
+                                  .set = set,
+                                  .slot = CounterSet::no_slot,
+                                  .rule = &rule,
+                                  .index = static_cast<std::uint8_t>(index_in_rule),
+                                  .refused = false};
     }
     entry_of_[counter_count_] = static_cast<std::uint16_t>(index);
     counters_[counter_count_++] = &entries_[index].counter;
@@ -162,7 +186,7 @@ class Transaction {
   std::size_t counter_count_ = 0;
   std::size_t lock_count_ = 0;
   std::array<Entry, limit::max_counters> entries_;             ///< One for each distinct counter.
-  std::array<limit::Counter*, limit::max_counters> counters_;  ///< One for each rate of each step.
+  std::array<limit::Counter*, limit::max_counters> counters_;  ///< Those of each step, in order.
   std::array<std::uint16_t, limit::max_counters> entry_of_;    ///< The entry behind each of counters_.
   std::array<CounterSet*, limit::max_counters> locks_;
 };

@@ -4,32 +4,12 @@
 #include <algorithm>
 #include <vector>
 
-#include "throttlegate/limit/chain.hpp"
+#include "limit/window.hpp"
 
 namespace throttlegate::limit {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr std::int64_t start_s = 1'900'000'000;
-constexpr base::Time start{std::chrono::seconds(start_s)};
-
-/// One counter, and the chain's functions on it.
-struct Window {
-  Rule rule;
-  Counter counter{};
-
-  explicit Window(Rate rate) : rule{"test", {rate}} {}
-
-  Step charge(base::Time now, std::uint32_t cost = 1) {
-    Step step;
-    step.rule = &rule;
-    step.cost = cost;
-    limit::charge({&step, 1}, std::array{&counter}, now);
-    return step;
-  }
-  void give_back(const Step& step, base::Time now) { limit::give_back({&step, 1}, std::array{&counter}, now); }
-};
 
 TEST(FixedWindow, ALaggingThreadIsTreatedAsAtTheStart) {
   Window window({1, 60});
@@ -59,9 +39,6 @@ TEST(FixedWindow, ACostOfNothingOrAboveTheLimitOpensNoWindow) {
   EXPECT_EQ(window.charge(start, 3).tallies[0].retry_after_s, 60U);
   EXPECT_EQ(window.counter, Counter{});
 }
-
-int pick(int least, int most) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1)); }
-std::uint32_t pick_up_to(std::uint32_t most) { return static_cast<std::uint32_t>(pick(1, static_cast<int>(most))); }
 
 TEST(FixedWindow, AgreesWithAPlainModel) {
   EXPECT_TRUE(rc::check([] {

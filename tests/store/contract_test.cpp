@@ -1,6 +1,7 @@
 // What every store promises. A store joins by adding a Backend to the list at the end.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <barrier>
 #include <functional>
@@ -208,6 +209,195 @@ TEST_P(StoreContract, ChainsInOppositeOrdersStayExactAndDoNotDeadlock) {
   });
   EXPECT_EQ(admitted, 5000);
   EXPECT_EQ(read(loose, "all").count, 5000U);
+}
+
+constexpr limit::Algorithm sliding = limit::Algorithm::sliding_window;
+constexpr limit::Algorithm token = limit::Algorithm::token_bucket;
+constexpr std::array algorithms{limit::Algorithm::fixed_window, sliding, token};
+
+Rule rule_of(limit::Algorithm algorithm, limit::Rate rate) { return {"rule", {rate}, false, algorithm}; }
+
+Rule locking(limit::Algorithm algorithm = limit::Algorithm::fixed_window) {
+  return {"locking", {{1, 60}}, false, algorithm, limit::Lockout{{3, 600}, 300}};
+}
+
+TEST_P(StoreContract, EachAlgorithmHasItsOwnCounterAndReportsWhatRemains) {
+  for (const limit::Algorithm algorithm : algorithms) {
+    const Rule rule = rule_of(algorithm, {5, 60});
+    EXPECT_EQ(read(rule, "alice").remaining, 5U);
+    EXPECT_EQ(charge(rule, "alice", 3).tallies[0].remaining, 2U);
+    const Step step = charge(rule, "alice", 3);
+    EXPECT_EQ(step.outcome, refused);
+    EXPECT_EQ(step.tallies[0].count, 3U);
+    EXPECT_EQ(step.tallies[0].remaining, 2U);
+    EXPECT_EQ(read(rule_of(algorithm, {9, 60}), "alice").remaining, 6U);
+    EXPECT_EQ(charge(rule_of(algorithm, {2, 60}), "alice").outcome, refused);
+    EXPECT_EQ(charge(rule, "bob", 6).tallies[0].retry_after_s, 60U);
+
+    const Step taken = charge(rule, "carol", 2);
+    run(Action::give_back, {taken});
+    EXPECT_EQ(read(rule, "carol").reset_s, 0);
+  }
+}
+
+TEST_P(StoreContract, EachAlgorithmIsExactAtItsLargestValuesAndUnderContention) {
+  for (const limit::Algorithm algorithm : algorithms) {
+    const Rule huge = rule_of(algorithm, {limit::max_limit, 2000});
+    EXPECT_EQ(charge(huge, "alice", limit::max_limit - 1).tallies[0].remaining, 1U);
+    EXPECT_EQ(charge(huge, "alice", 2).outcome, refused);
+
+    const Rule rule = rule_of(algorithm, {50, 60});
+    std::atomic<int> admitted = 0;
+    contend(3, [&](int, int) { admitted += charge(rule, "all").outcome == charged ? 1 : 0; });
+    EXPECT_EQ(admitted, 50);
+  }
+}
+
+TEST_P(StoreContract, ASlidingWindowWeighsThePreviousOne) {
+  const Rule rule = rule_of(sliding, {10, 60});
+  now += 900ms;
+  EXPECT_EQ(charge(rule, "alice", 10).tallies[0].reset_s, start_s + 60);
+  const limit::Tally early = charge(rule, "alice").tallies[0];
+  EXPECT_EQ(early.retry_after_s, 66U);
+  EXPECT_EQ(early.reset_s, start_s + 66);
+  now = start + 65999ms;
+  EXPECT_EQ(charge(rule, "alice").tallies[0].retry_after_s, 1U);
+  now += 1ms;
+  EXPECT_EQ(charge(rule, "alice").tallies[0].reset_s, start_s + 120);
+  now = start + 90s;
+  EXPECT_EQ(read(rule, "alice").count, 6U);
+  now = start + 185s;
+  EXPECT_EQ(charge(rule, "alice", 10).tallies[0].reset_s, start_s + 245);
+}
+
+TEST_P(StoreContract, ASlidingWindowGivesBackToThePreviousWindowButNoOlder) {
+  const Rule rule = rule_of(sliding, {10, 60});
+  const Step first = charge(rule, "alice", 4);
+  const Step second = charge(rule, "alice", 2);
+  now += 60s;
+  charge(rule, "alice", 3);
+  run(Action::give_back, {first});
+  EXPECT_EQ(read(rule, "alice").count, 5U);
+  now += 60s;
+  charge(rule, "alice");
+  run(Action::give_back, {second});
+  EXPECT_EQ(read(rule, "alice").count, 4U);
+}
+
+TEST_P(StoreContract, ATokenBucketHoldsItsBurstAndRefillsEvenly) {
+  const Rule rule = rule_of(token, {7, 60, 3});
+  EXPECT_EQ(charge(rule, "alice", 3).tallies[0].reset_s, start_s + 26);
+  EXPECT_EQ(charge(rule, "alice").tallies[0].retry_after_s, 9U);
+  for (int unit = 1; unit <= 14; ++unit) {
+    now = start + 1ms * ((unit * 60'000 + 6) / 7 - 1);
+    EXPECT_EQ(charge(rule, "alice").outcome, refused) << unit;
+    now += 1ms;
+    EXPECT_EQ(charge(rule, "alice").outcome, charged) << unit;
+  }
+  now += 1h;
+  EXPECT_EQ(read(rule, "alice").remaining, 3U);
+}
+
+TEST_P(StoreContract, ATokenBucketWhoseLimitIsLoweredIsEmptyAndNoWorse) {
+  charge(rule_of(token, {6000, 60}), "alice", 6000);
+  EXPECT_EQ(charge(rule_of(token, {5, 60}), "alice").tallies[0].retry_after_s, 12U);
+}
+
+TEST_P(StoreContract, ATokenThatHasRefilledIsNotGivenBackAgain) {
+  const Rule rule = rule_of(token, {5, 60});
+  const Step old = charge(rule, "alice");
+  now += 12s;
+  charge(rule, "alice", 4);
+  const Step last = charge(rule, "alice");
+  run(Action::give_back, {old});
+  EXPECT_EQ(read(rule, "alice").remaining, 0U);
+  now += 12s;
+  run(Action::give_back, {last});
+  EXPECT_EQ(read(rule, "alice").remaining, 2U);
+}
+
+TEST_P(StoreContract, AClockThatStepsBackNeitherFreesNorStrandsAKey) {
+  for (const auto& [algorithm, wait_s] : {std::pair(sliding, 90U), std::pair(token, 30U)}) {
+    const Rule rule = rule_of(algorithm, {2, 60});
+    charge(rule, "alice", 2);
+    now -= 1s;
+    EXPECT_EQ(charge(rule, "alice").tallies[0].retry_after_s, wait_s);
+    now -= 1h;
+    EXPECT_EQ(charge(rule, "alice").tallies[0].retry_after_s, wait_s);
+    now += 1s * wait_s;
+    EXPECT_EQ(charge(rule, "alice").outcome, charged);
+  }
+}
+
+TEST_P(StoreContract, AShadowRefusalIsNotChargedAndTheChainGoesOn) {
+  charge(one, "alice");
+  EXPECT_EQ(outcomes({shadowed(step_for(one, "alice")), step_for(five, "alice")}), (Outcomes{refused, charged}));
+  EXPECT_EQ(read(one, "alice").count, 1U);
+}
+
+TEST_P(StoreContract, InARunAShadowRefusalSparesShadowStepsAndAnEnforcedOneSparesAll) {
+  charge(one, "alice");
+  const Step watched = shadowed(step_for(five, "watched"));
+  EXPECT_EQ(outcomes({watched, joined(shadowed(step_for(one, "alice"))), joined(step_for(five, "bob")), watched}),
+            (Outcomes{spared, refused, charged, charged}));
+  EXPECT_EQ(outcomes({watched, joined(step_for(one, "alice")), watched}), (Outcomes{spared, refused, not_reached}));
+  EXPECT_EQ(read(five, "watched").count, 1U);
+  EXPECT_EQ(read(five, "bob").count, 1U);
+}
+
+TEST_P(StoreContract, TheNthRefusalLocksAndLaterOnesNeitherExtendNorCount) {
+  for (const limit::Algorithm algorithm : algorithms) {
+    const Rule rule = locking(algorithm);
+    const std::string key = std::to_string(static_cast<int>(algorithm));
+    now = start + 900ms;
+    for (int i = 0; i < 3; ++i) EXPECT_EQ(charge(rule, key).locked_until_s, 0);
+    const Step third = charge(rule, key);
+    EXPECT_TRUE(third.starts_lockout);
+    EXPECT_EQ(third.tallies[0].retry_after_s, 300U);
+    EXPECT_EQ(third.tallies[0].reset_s, start_s + 300);
+
+    now = start + 299s;
+    const Step locked = charge(rule, key);
+    EXPECT_EQ(locked.outcome, refused);
+    EXPECT_FALSE(locked.starts_lockout);
+    EXPECT_EQ(locked.locked_until_s, start_s + 300);
+    EXPECT_EQ(locked.tallies[0].retry_after_s, 1U);
+    EXPECT_EQ(locked.tallies[0].remaining, 0U);
+
+    now += 1s;
+    EXPECT_EQ(charge(rule, key).outcome, charged);
+    for (int i = 0; i < 2; ++i) EXPECT_EQ(charge(rule, key).locked_until_s, 0);
+    EXPECT_TRUE(charge(rule, key).starts_lockout);
+  }
+}
+
+TEST_P(StoreContract, RefusalsCountWithinTheWindowThatTheFirstOpened) {
+  const Rule rule = locking();
+  for (int i = 0; i < 2; ++i) charge(rule, "alice");
+  now += 599s;
+  for (int i = 0; i < 2; ++i) charge(rule, "alice");
+  now += 1s;
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(charge(rule, "alice").locked_until_s, 0);
+  EXPECT_TRUE(charge(rule, "alice").starts_lockout);
+}
+
+TEST_P(StoreContract, ALockShorterThanTheWaitDoesNotShortenIt) {
+  const Rule rule{"brief", {{1, 60}, {9, 3600}}, false, limit::Algorithm::fixed_window, limit::Lockout{{1, 60}, 5}};
+  charge(rule, "alice");
+  const Step step = charge(rule, "alice");
+  EXPECT_EQ(step.tallies[0].retry_after_s, 60U);
+  EXPECT_EQ(step.tallies[1].retry_after_s, 5U);
+}
+
+TEST_P(StoreContract, ALockWorksInShadowAndInARunAndIsReadAndReset) {
+  const Rule rule = locking();
+  for (int i = 0; i < 4; ++i) {
+    EXPECT_EQ(outcomes({step_for(five, "alice"), joined(shadowed(step_for(rule, "alice")))})[0], charged);
+  }
+  EXPECT_EQ(run(Action::read, {step_for(rule, "alice")})[0].locked_until_s, start_s + 300);
+  run(Action::reset, {step_for(rule, "alice")});
+  EXPECT_EQ(run(Action::read, {step_for(rule, "alice")})[0].locked_until_s, 0);
+  EXPECT_EQ(charge(rule, "alice").outcome, charged);
 }
 
 Submit open_memory() {

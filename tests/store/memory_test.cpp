@@ -85,6 +85,28 @@ TEST_F(Eviction, AFloodThatIsRefusedDisplacesOnlyItself) {
   EXPECT_EQ(charge(one, "newcomer"), Outcome::refused);
 }
 
+TEST_F(Eviction, ALockTakesNoSlotUntilARefusalAndOutlastsEveryFlood) {
+  limit::Rule locking = one;
+  locking.lockout = {{1, 60}, 3600};
+  flood(ten, slots - 2, 10, 2);
+  charge(locking, "alice");
+  EXPECT_EQ(table.size(), slots - 1);
+  charge(locking, "alice");
+  flood(ten, 1000, 10, 2);
+  EXPECT_NE(run(Action::read, step_for(locking, "alice")).locked_until_s, 0);
+}
+
+TEST_F(Eviction, SweepsSpareASlidingWindowAndATokenBucketWhileTheyWeigh) {
+  const limit::Rule sliding{"sliding", {{10, 60}}, false, limit::Algorithm::sliding_window};
+  const limit::Rule token{"token", {{1, 60, 10}}, false, limit::Algorithm::token_bucket};
+  charge(sliding, "alice", 10);
+  charge(token, "alice", 10);
+  now += 90s;
+  flood(one, 1000);
+  EXPECT_EQ(count(sliding, "alice"), 5U);
+  EXPECT_EQ(count(token, "alice"), 9U);
+}
+
 TEST_F(Eviction, ARefusalIsForgottenWithItsWindow) {
   charge(one, "alice");
   charge(one, "alice");

@@ -21,4 +21,9 @@ inline limit::Step joined(limit::Step step) {
   return step;
 }
 
+inline limit::Step shadowed(limit::Step step) {
+  step.shadow = true;
+  return step;
+}
+
 }  // namespace throttlegate::store

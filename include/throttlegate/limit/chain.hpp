@@ -10,9 +10,14 @@
 
 namespace throttlegate::limit {
 
-inline constexpr std::size_t max_counters = max_steps * max_rates;
+inline constexpr std::size_t max_counters = max_steps * (max_rates + 1);
 
-/// A store's working copies for a chain: one for each rate of each step, in order, and at most max_counters. Steps
+/// A key has a counter for each of a rule's rates, then one for its lockout.
+[[nodiscard]] inline std::size_t counter_count(const Rule& rule) noexcept {
+  return rule.rates.size() + (rule.lockout ? 1 : 0);
+}
+
+/// A store's working copies for a chain: those of each step, in order, and at most max_counters. Steps
 /// that share a counter point to the same copy. The store keeps whatever the copies hold afterwards.
 using Counters = std::span<Counter* const>;
 
@@ -23,10 +28,10 @@ void charge(std::span<Step> steps, Counters counters, base::Time now) noexcept;
 /// Returns each step's cost to the windows that its receipts name.
 void give_back(std::span<const Step> steps, Counters counters, base::Time now) noexcept;
 
-/// Sets each step's tallies, and changes no counter.
+/// Sets each step's tallies and locked_until_s, and changes no counter.
 void read(std::span<Step> steps, Counters counters, base::Time now) noexcept;
 
-/// The Unix time from which a store may forget the counter.
-[[nodiscard]] std::int64_t expiry_s(const Counter& counter) noexcept;
+/// The Unix time from which a store may forget the `index`th counter of a key.
+[[nodiscard]] std::int64_t expiry_s(const Rule& rule, std::size_t index, const Counter& counter) noexcept;
 
 }  // namespace throttlegate::limit

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 
 #include "throttlegate/base/time.hpp"
+#include "throttlegate/limit/step.hpp"
 
 namespace throttlegate::limit {
 
@@ -21,5 +23,18 @@ static_assert(sizeof(Counter) == 16);
 /// Threads read the clock before they lock, so a time may be this much behind a counter without the clock having
 /// stepped back.
 inline constexpr base::Duration clock_slack = std::chrono::seconds(2);
+
+/// For a dividend that is not negative.
+[[nodiscard]] constexpr std::int64_t divide_up(std::int64_t dividend, std::int64_t divisor) noexcept {
+  return (dividend + divisor - 1) / divisor;
+}
+
+/// `tally` as a refusal at `now_ms` of a cost that passes from `passes_ms` on.
+[[nodiscard]] constexpr Tally refusing(Tally tally, std::int64_t now_ms, std::int64_t passes_ms) noexcept {
+  tally.retry_after_s =
+      static_cast<std::uint32_t>(std::clamp<std::int64_t>(divide_up(passes_ms - now_ms, 1000), 1, UINT32_MAX));
+  tally.reset_s = divide_up(passes_ms, 1000);
+  return tally;
+}
 
 }  // namespace throttlegate::limit

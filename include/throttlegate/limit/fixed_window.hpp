@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "throttlegate/base/time.hpp"
 #include "throttlegate/limit/counter.hpp"
 #include "throttlegate/limit/step.hpp"
 
@@ -15,9 +14,7 @@ namespace throttlegate::limit::fixed_window {
 
 [[nodiscard]] constexpr bool is_open(const Counter& counter) noexcept { return counter.count != 0; }
 
-[[nodiscard]] constexpr std::int64_t start_s(const Counter& counter) noexcept {
-  return base::unix_seconds(base::Time(base::Duration(counter.mark_ms)));
-}
+[[nodiscard]] constexpr std::int64_t start_s(const Counter& counter) noexcept { return counter.mark_ms / 1000; }
 
 /// The Unix time from which the counter may be forgotten; 0 if no window is open.
 [[nodiscard]] constexpr std::int64_t end_s(const Counter& counter) noexcept {
@@ -29,37 +26,39 @@ namespace throttlegate::limit::fixed_window {
   return counter.mark_ms + std::int64_t{counter.extra} * 1000;
 }
 
-/// The counter as it stands at `now`, which the functions below expect. A window that has ended is gone. If the clock
-/// has stepped back, the window starts anew with its count, so that nobody waits longer than its length.
-[[nodiscard]] constexpr Counter settled(Counter counter, base::Time now) noexcept {
-  if (!is_open(counter) || base::unix_seconds(now) >= end_s(counter)) return {};
-  if (base::unix_seconds(now + clock_slack) < start_s(counter)) counter.mark_ms = now.time_since_epoch().count();
+/// The counter as it stands at `now_ms`, which the functions below expect. A window that has ended is gone. If the
+/// clock has stepped back, the window starts anew with its count, so that nobody waits longer than its length.
+[[nodiscard]] constexpr Counter settled(Counter counter, std::int64_t now_ms) noexcept {
+  if (!is_open(counter) || now_ms / 1000 >= end_s(counter)) return {};
+  if ((now_ms + clock_slack.count()) / 1000 < start_s(counter)) counter.mark_ms = now_ms;
   return counter;
 }
 
-[[nodiscard]] constexpr Tally read(const Counter& counter) noexcept {
-  return {.count = counter.count, .reset_s = end_s(counter)};
+[[nodiscard]] constexpr Tally read(const Counter& counter, Rate rate) noexcept {
+  return {
+      .count = counter.count, .reset_s = end_s(counter), .remaining = rate.limit - std::min(counter.count, rate.limit)};
+}
+
+/// The seconds until an open window ends.
+[[nodiscard]] constexpr std::uint32_t wait_s(const Counter& counter, std::int64_t now_ms) noexcept {
+  return static_cast<std::uint32_t>(end_s(counter) - std::max(now_ms / 1000, start_s(counter)));
 }
 
 /// The tally before any charge, with a wait if `cost` does not fit.
-[[nodiscard]] constexpr Tally assess(const Counter& counter, Rate rate, std::uint32_t cost, base::Time now) noexcept {
-  Tally tally = read(counter);
+[[nodiscard]] constexpr Tally assess(const Counter& counter, Rate rate, std::uint32_t cost,
+                                     std::int64_t now_ms) noexcept {
+  Tally tally = read(counter, rate);
   if (std::uint64_t{counter.count} + cost <= rate.limit) return tally;
 
-  std::int64_t from_s = base::unix_seconds(now);
-  if (is_open(counter)) {
-    from_s = std::max(from_s, start_s(counter));
-  } else {
-    tally.reset_s = from_s + rate.window_s;
-  }
-  tally.retry_after_s = static_cast<std::uint32_t>(std::max<std::int64_t>(tally.reset_s - from_s, 1));
+  tally.retry_after_s = std::max(is_open(counter) ? wait_s(counter, now_ms) : rate.window_s, 1U);
+  if (!is_open(counter)) tally.reset_s = now_ms / 1000 + rate.window_s;
   return tally;
 }
 
 /// Adds a cost that fits.
-[[nodiscard]] constexpr Counter charged(Counter counter, Rate rate, std::uint32_t cost, base::Time now) noexcept {
+[[nodiscard]] constexpr Counter charged(Counter counter, Rate rate, std::uint32_t cost, std::int64_t now_ms) noexcept {
   if (cost == 0) return counter;
-  if (!is_open(counter)) return {.mark_ms = now.time_since_epoch().count(), .count = cost, .extra = rate.window_s};
+  if (!is_open(counter)) return {.mark_ms = now_ms, .count = cost, .extra = rate.window_s};
   counter.count += cost;
   return counter;
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,22 +12,46 @@ inline constexpr std::size_t max_rates = 8;
 inline constexpr std::uint32_t max_limit = 2'000'000'000;
 inline constexpr std::uint32_t max_window_s = 366 * 86400;
 
+enum class Algorithm : std::uint8_t { fixed_window, sliding_window, token_bucket };
+
 /// `limit` units in `window_s` seconds.
 struct Rate {
   std::uint32_t limit = 0;
   std::uint32_t window_s = 0;
+  std::uint32_t burst = 0;  ///< What a token bucket holds; 0 for `limit`.
+
+  [[nodiscard]] constexpr std::int64_t window_ms() const noexcept { return std::int64_t{window_s} * 1000; }
+
+  /// The most units that a key can have in hand.
+  [[nodiscard]] constexpr std::uint32_t capacity() const noexcept { return burst != 0 ? burst : limit; }
 
   friend bool operator==(const Rate&, const Rate&) = default;
 };
 
-/// What a store must know of a bucket. A counter belongs to a bucket's name, a key and a window, never to a limit,
-/// so that a new limit applies at once to the count so far.
+/// Sliding windows and token buckets count in milliseconds, and Redis's Lua is exact only to 2^53.
+[[nodiscard]] constexpr bool is_weighable(const Rate& rate) noexcept {
+  constexpr std::uint32_t longest_window_s = 31 * 86400;
+  const std::uint64_t units = rate.limit > rate.burst ? rate.limit : rate.burst;
+  return rate.window_s <= longest_window_s && units * rate.window_s <= 4'000'000'000'000;
+}
+
+/// The `after.limit`th refusal within `after.window_s` locks the key for `for_s`.
+struct Lockout {
+  Rate after;
+  std::uint32_t for_s = 0;
+};
+
+/// What a store must know of a bucket. A counter belongs to a bucket's name, an algorithm, a key and a window, never to
+/// a limit, so that a new limit applies at once to the count so far.
 struct Rule {
   std::string bucket;
   std::vector<Rate> rates;  ///< 1 to max_rates, with different windows; they are charged together.
 
   /// Inline throttles: a key has one counter whatever the window, and the first hit decides how long it lasts.
   bool any_window = false;
+
+  Algorithm algorithm = Algorithm::fixed_window;
+  std::optional<Lockout> lockout = std::nullopt;
 };
 
 }  // namespace throttlegate::limit

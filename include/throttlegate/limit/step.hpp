@@ -19,10 +19,11 @@ struct Key {
 
 /// Where one rate stands for one key.
 struct Tally {
-  std::uint32_t count = 0;          ///< Includes this request only if it was charged.
+  std::uint32_t count = 0;          ///< Units in use, rounded up; this request's only if it was charged.
   std::uint32_t retry_after_s = 0;  ///< Rounded up and at least 1 if this rate refused; otherwise 0.
-  std::int64_t reset_s = 0;         ///< Unix time at which the window ends; 0 if none is open.
+  std::int64_t reset_s = 0;         ///< When the wait ends, else the window, or the bucket is full; or 0.
   std::int64_t receipt = 0;         ///< Names the window that was charged, so that a unit goes back only to it.
+  std::uint32_t remaining = 0;      ///< Units that would be admitted now.
 };
 
 enum class Outcome : std::uint8_t {
@@ -42,8 +43,14 @@ struct Step {
   std::uint32_t cost = 1;
   bool joins_previous = false;
 
+  /// Its refusal stops neither the chain nor any enforced step, only the shadow steps of its own run.
+  bool shadow = false;
+
   Outcome outcome = Outcome::not_reached;
   std::array<Tally, max_rates> tallies{};  ///< One for each of the rule's rates.
+
+  std::int64_t locked_until_s = 0;  ///< Unix time; 0 if the key is not locked. A locked key's tallies all refuse.
+  bool starts_lockout = false;      ///< This refusal is the one that locked it.
 };
 
 /// The most steps that one request may have.

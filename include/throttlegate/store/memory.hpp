@@ -16,11 +16,11 @@ class CounterSet;
 /// The counts of one instance, in a table of fixed size that all workers share. Every function is thread-safe.
 ///
 /// A counter lives in one set of slots, chosen by a keyed hash. A full set gives up an expired counter, else the least
-/// used of those never refused, so that a flood of new keys does not free a blocked one.
+/// used of those never refused, so that a flood of new keys does not free a blocked one. A lock goes last of all.
 class MemoryTable {
  public:
-  /// Makes room for `max_keys` counters (a key has one for each rate of its bucket) at 64 bytes each; a page costs
-  /// memory only once it is used. Throws if the system has no such room.
+  /// Makes room for `max_keys` counters (a key has one for each rate, and one towards a lockout) at 64 bytes each; a
+  /// page costs memory only once it is used. Throws if the system has no such room.
   explicit MemoryTable(std::size_t max_keys);
   MemoryTable(const MemoryTable&) = delete;
   MemoryTable& operator=(const MemoryTable&) = delete;

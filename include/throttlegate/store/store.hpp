@@ -12,8 +12,8 @@ namespace throttlegate::store {
 enum class Action : std::uint8_t {
   charge,     ///< Runs the steps as one chain, and sets each one's outcome and tallies.
   give_back,  ///< Returns each step's cost to the windows that its receipts name. Changes nothing in the steps.
-  read,       ///< Sets each step's tallies, and changes no count.
-  reset,      ///< Forgets each step's key.
+  read,       ///< Sets each step's tallies and locked_until_s, and changes no count.
+  reset,      ///< Forgets each step's key, its refusals and its lock.
 };
 
 enum class Status : std::uint8_t { pending, done, unavailable };

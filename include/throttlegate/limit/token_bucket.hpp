@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "throttlegate/limit/counter.hpp"
+#include "throttlegate/limit/step.hpp"
+
+/// A bucket of capacity() units that gains `limit` of them evenly over each window.
+///
+/// What is missing from a full bucket is its debt, counted in parts: a unit has as many as the window has
+/// milliseconds, so each millisecond repays exactly `limit` parts and nothing is rounded. `mark_ms` is the time of the
+/// last charge, and the debt then was `count` units and `extra` parts. For a rate that is_weighable, no value passes
+/// 2^53.
+namespace throttlegate::limit::token_bucket {
+
+/// The debt at `mark_ms`. A bucket is at most empty, even if its capacity has just been lowered.
+[[nodiscard]] constexpr std::int64_t marked_debt(const Counter& counter, Rate rate) noexcept {
+  if (counter.count >= rate.capacity()) return rate.capacity() * rate.window_ms();
+  return counter.count * rate.window_ms() + counter.extra;
+}
+
+/// What is left of `debt` after `elapsed_ms`; time that runs backwards repays nothing.
+[[nodiscard]] constexpr std::int64_t repaid(std::int64_t debt, Rate rate, std::int64_t elapsed_ms) noexcept {
+  if (elapsed_ms >= divide_up(debt, rate.limit)) return 0;
+  return debt - std::max<std::int64_t>(elapsed_ms, 0) * rate.limit;
+}
+
+[[nodiscard]] constexpr std::int64_t debt_at(const Counter& counter, Rate rate, std::int64_t now_ms) noexcept {
+  return repaid(marked_debt(counter, rate), rate, now_ms - counter.mark_ms);
+}
+
+[[nodiscard]] constexpr Counter owing(std::int64_t debt, Rate rate, std::int64_t mark_ms) noexcept {
+  if (debt <= 0) return {};
+  return {.mark_ms = mark_ms,
+          .count = static_cast<std::uint32_t>(debt / rate.window_ms()),
+          .extra = static_cast<std::uint32_t>(debt % rate.window_ms())};
+}
+
+/// The Unix time from which the bucket is full; 0 for one that was never used.
+[[nodiscard]] constexpr std::int64_t expiry_s(const Counter& counter, Rate rate) noexcept {
+  return divide_up(counter.mark_ms + divide_up(marked_debt(counter, rate), rate.limit), 1000);
+}
+
+[[nodiscard]] constexpr std::int64_t receipt(const Counter& counter) noexcept { return counter.mark_ms; }
+
+/// The counter as it stands at `now_ms`, which the functions below expect. A full bucket is gone. If the clock has
+/// stepped back, the refill goes on from now.
+[[nodiscard]] constexpr Counter settled(Counter counter, Rate rate, std::int64_t now_ms) noexcept {
+  if (debt_at(counter, rate, now_ms) == 0) return {};
+  if (now_ms + clock_slack.count() < counter.mark_ms) counter.mark_ms = now_ms;
+  return counter;
+}
+
+[[nodiscard]] constexpr Tally read(const Counter& counter, Rate rate, std::int64_t now_ms) noexcept {
+  const auto used = static_cast<std::uint32_t>(divide_up(debt_at(counter, rate, now_ms), rate.window_ms()));
+  return {.count = used, .reset_s = expiry_s(counter, rate), .remaining = rate.capacity() - used};
+}
+
+/// The tally before any charge, with a wait if `cost` does not fit.
+[[nodiscard]] constexpr Tally assess(const Counter& counter, Rate rate, std::uint32_t cost,
+                                     std::int64_t now_ms) noexcept {
+  const Tally tally = read(counter, rate, now_ms);
+  if (cost <= tally.remaining) return tally;
+
+  const std::int64_t from_ms = std::max(now_ms, counter.mark_ms);
+  if (cost > rate.capacity()) return refusing(tally, from_ms, from_ms + rate.window_ms());
+  const std::int64_t excess = marked_debt(counter, rate) - (rate.capacity() - cost) * rate.window_ms();
+  return refusing(tally, from_ms, counter.mark_ms + divide_up(excess, rate.limit));
+}
+
+/// Adds a cost that fits.
+[[nodiscard]] constexpr Counter charged(Counter counter, Rate rate, std::uint32_t cost, std::int64_t now_ms) noexcept {
+  if (cost == 0) return counter;
+  return owing(debt_at(counter, rate, now_ms) + cost * rate.window_ms(), rate, std::max(now_ms, counter.mark_ms));
+}
+
+/// Returns `cost`, less the refill between its charge and the latest one: without the charge, that much might have
+/// spilled from a full bucket.
+[[nodiscard]] constexpr Counter given_back(Counter counter, Rate rate, std::uint32_t cost,
+                                           std::int64_t taken_at) noexcept {
+  if (taken_at == 0 || taken_at > counter.mark_ms) return counter;
+  const std::int64_t refund =
+      repaid(std::min(cost, rate.capacity()) * rate.window_ms(), rate, counter.mark_ms - taken_at);
+  return owing(marked_debt(counter, rate) - refund, rate, counter.mark_ms);
+}
+
+}  // namespace throttlegate::limit::token_bucket

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+
+#include "throttlegate/limit/fixed_window.hpp"
+#include "throttlegate/limit/sliding_window.hpp"
+#include "throttlegate/limit/token_bucket.hpp"
+
+/// Passes each question to a rule's algorithm.
+namespace throttlegate::limit::algorithm {
+
+constexpr Counter settled(Algorithm kind, const Counter& counter, Rate rate, std::int64_t now_ms) noexcept {
+  if (kind == Algorithm::fixed_window) return fixed_window::settled(counter, now_ms);
+  if (kind == Algorithm::sliding_window) return sliding_window::settled(counter, rate, now_ms);
+  return token_bucket::settled(counter, rate, now_ms);
+}
+
+constexpr Tally read(Algorithm kind, const Counter& counter, Rate rate, std::int64_t now_ms) noexcept {
+  if (kind == Algorithm::fixed_window) return fixed_window::read(counter, rate);
+  if (kind == Algorithm::sliding_window) return sliding_window::read(counter, rate, now_ms);
+  return token_bucket::read(counter, rate, now_ms);
+}
+
+constexpr Tally assess(Algorithm kind, const Counter& counter, Rate rate, std::uint32_t cost,
+                       std::int64_t now_ms) noexcept {
+  if (kind == Algorithm::fixed_window) return fixed_window::assess(counter, rate, cost, now_ms);
+  if (kind == Algorithm::sliding_window) return sliding_window::assess(counter, rate, cost, now_ms);
+  return token_bucket::assess(counter, rate, cost, now_ms);
+}
+
+constexpr Counter charged(Algorithm kind, const Counter& counter, Rate rate, std::uint32_t cost,
+                          std::int64_t now_ms) noexcept {
+  if (kind == Algorithm::fixed_window) return fixed_window::charged(counter, rate, cost, now_ms);
+  if (kind == Algorithm::sliding_window) return sliding_window::charged(counter, cost, now_ms);
+  return token_bucket::charged(counter, rate, cost, now_ms);
+}
+
+constexpr std::int64_t receipt(Algorithm kind, const Counter& counter) noexcept {
+  if (kind == Algorithm::fixed_window) return fixed_window::receipt(counter);
+  if (kind == Algorithm::sliding_window) return sliding_window::receipt(counter);
+  return token_bucket::receipt(counter);
+}
+
+constexpr Counter given_back(Algorithm kind, const Counter& counter, Rate rate, std::uint32_t cost,
+                             std::int64_t taken) noexcept {
+  if (kind == Algorithm::fixed_window) return fixed_window::given_back(counter, cost, taken);
+  if (kind == Algorithm::sliding_window) return sliding_window::given_back(counter, rate, cost, taken);
+  return token_bucket::given_back(counter, rate, cost, taken);
+}
+
+constexpr std::int64_t expiry_s(Algorithm kind, const Counter& counter, Rate rate) noexcept {
+  if (kind == Algorithm::fixed_window) return fixed_window::end_s(counter);
+  if (kind == Algorithm::sliding_window) return sliding_window::expiry_s(counter, rate);
+  return token_bucket::expiry_s(counter, rate);
+}
+
+}  // namespace throttlegate::limit::algorithm
