@@ -97,14 +97,14 @@ TEST_F(Eviction, ALockTakesNoSlotUntilARefusalAndOutlastsEveryFlood) {
 }
 
 TEST_F(Eviction, SweepsSpareASlidingWindowAndATokenBucketWhileTheyWeigh) {
-  const limit::Rule sliding{"sliding", {{10, 60}}, false, limit::Algorithm::sliding_window};
-  const limit::Rule token{"token", {{1, 60, 10}}, false, limit::Algorithm::token_bucket};
-  charge(sliding, "alice", 10);
-  charge(token, "alice", 10);
+  const limit::Rule window{"sliding", {{10, 60}}, false, limit::Algorithm::sliding_window};
+  const limit::Rule bucket{"token", {{1, 60, 10}}, false, limit::Algorithm::token_bucket};
+  charge(window, "alice", 10);
+  charge(bucket, "alice", 10);
   now += 90s;
   flood(one, 1000);
-  EXPECT_EQ(count(sliding, "alice"), 5U);
-  EXPECT_EQ(count(token, "alice"), 9U);
+  EXPECT_EQ(count(window, "alice"), 5U);
+  EXPECT_EQ(count(bucket, "alice"), 9U);
 }
 
 TEST_F(Eviction, ARefusalIsForgottenWithItsWindow) {
