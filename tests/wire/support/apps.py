@@ -12,10 +12,14 @@ from .waiting import PATIENCE
 class PuppetApp:
     """Does nothing by itself: the test accepts each connection and speaks for the app."""
 
-    def __init__(self):
-        self._listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    def __init__(self, address=("127.0.0.1", 0)):
+        """`address` is a host and a port, or the path of a Unix socket."""
+        unix = not isinstance(address, tuple)
+        self._listener = socket.create_server(str(address) if unix else address, backlog=1024,
+                                              family=socket.AF_UNIX if unix else socket.AF_INET)
         self._listener.settimeout(PATIENCE)
-        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        self.port = None if unix else self._listener.getsockname()[1]
+        self.url = f"unix:{address}" if unix else f"http://{address[0]}:{self.port}"
         self.connections = []
 
     def accept(self):
@@ -37,8 +41,8 @@ class PuppetApp:
 class App(PuppetApp):
     """Keeps each complete request in `seen`, and replies with `answer`, or with the status in `X-Answer`."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, *address):
+        super().__init__(*address)
         self.seen, self.answer = [], {}
         self._listener.settimeout(None)
         threading.Thread(target=self._accept_all, daemon=True).start()

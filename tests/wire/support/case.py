@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import subprocess
 import tempfile
 import unittest
@@ -10,6 +11,8 @@ from pathlib import Path
 
 from .apps import App, PuppetApp
 from .gateway import BINARY, Gateway
+from .http import Wire
+from .ports import reserved_port
 from .waiting import PATIENCE
 
 
@@ -34,6 +37,17 @@ class Case(unittest.TestCase):
 
     def connect(self, gateway, **options):
         return self.closing(gateway.connect(**options))
+
+    def free_port(self):
+        return self.enterContext(reserved_port())
+
+    def dial(self, address, peer=None):
+        """Connects to a host and a port, or to the path of a Unix socket."""
+        if isinstance(address, tuple):
+            return self.closing(Wire(socket.create_connection(address, PATIENCE, peer and (peer, 0))))
+        wire = self.closing(Wire(socket.socket(socket.AF_UNIX)))
+        wire.sock.connect(str(address))
+        return wire
 
     def meanwhile(self, task, *arguments):
         """Runs a blocking step on another thread, and returns its future."""

@@ -13,6 +13,10 @@ def limited(limit, *before, **bucket):
             "groups": [{"name": "all", "prefix": "/", "middleware": [*before, "throttle:b"]}]}
 
 
+def timeouts(**durations):
+    return {"http": {"timeouts": durations}}
+
+
 def route(match, *throttles):
     return {"match": match, "middleware": [f"throttle:{throttle}" for throttle in throttles]}
 

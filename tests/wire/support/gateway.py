@@ -21,28 +21,42 @@ SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 
 
 class Gateway:
-    """Runs `config`, a dictionary or a file, on ports of its own. Without an upstream it runs the demo app."""
+    """Runs `config`, a dictionary or a file, on ports of its own. Without an upstream it runs the demo app.
 
-    def __init__(self, config, upstream, clock=False, env=None):
+    `also_listen` adds items to `listen`, and `launcher` is a command that ends by executing its arguments."""
+
+    def __init__(self, config, upstream, clock=False, env=None, also_listen=(), flags=(), launcher=(), stderr=None):
         self._resources = contextlib.ExitStack()
         self._folder = Path(self._resources.enter_context(tempfile.TemporaryDirectory()))
         self.port = self._resources.enter_context(reserved_port())
         self.admin_port = self._resources.enter_context(reserved_port())
+        self.config_file, self._also_listen = self._folder / "gateway.yaml", also_listen
         self.clock = Clock(self._folder / "now") if clock else None
         environment = {**os.environ, **(self.clock.environment if clock else {}), **(env or {})}
         with open(self._folder / "log", "w") as log:
-            self.process = subprocess.Popen([BINARY, "run", *self._flags(config, upstream)], env=environment,
-                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = subprocess.Popen([*launcher, BINARY, "run", *self._flags(config, upstream), *flags],
+                                            env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=stderr or log)
 
     def _flags(self, config, upstream):
         listen, admin = f"127.0.0.1:{self.port}", f"127.0.0.1:{self.admin_port}"
         if isinstance(config, Path):
             app = ["--upstream", upstream] if upstream else ["--demo"]
             return ["--config", config, "--listen", listen, "--admin-listen", admin, *app]
-        path = self._folder / "gateway.yaml"
-        path.write_text(json.dumps(
-            {"listen": listen, "upstream": upstream, "admin": {"listen": admin}, "workers": 2, **config}, indent=1))
-        return ["--config", path]
+        self._defaults = {"listen": [listen, *self._also_listen] if self._also_listen else listen,
+                          "upstream": upstream, "admin": {"listen": admin}, "workers": 2}
+        self.config_file.write_text(self.config_text(config))
+        return ["--config", self.config_file]
+
+    def config_text(self, config):
+        return json.dumps({**self._defaults, **config}, indent=1)
+
+    def reload(self, config=None, outcome="config.reloaded"):
+        """Writes `config`, a dictionary or raw text, sends SIGHUP, and returns the `outcome` event."""
+        if config is not None:
+            self.config_file.write_text(config if isinstance(config, str) else self.config_text(config))
+        before = len(self.named(outcome))
+        self.process.send_signal(signal.SIGHUP)
+        return self.wait_for_event(outcome, before + 1)
 
     def wait_until_listening(self):
         wait_for(lambda: self.process.poll() is not None or (listening(self.port) and listening(self.admin_port)),
@@ -85,6 +99,19 @@ class Gateway:
 
     def events(self):
         return [json.loads(line) for line in self.log.split("\n")[:-1] if line.startswith("{")]
+
+    def named(self, name):
+        return [event for event in self.events() if event["event"] == name]
+
+    def wait_for_event(self, name, number=1):
+        return wait_for(lambda: self.named(name)[number - 1:], f"{name} event")[0]
+
+    def peak_memory(self):
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) * 1024
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def open_descriptors(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
