@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "rule.hpp"
 #include "sections.hpp"
-#include "throttlegate/config/units.hpp"
 
 namespace throttlegate::config {
 namespace {
@@ -20,27 +20,7 @@ void check_name(const NamedValue& entry) {
   }
 }
 
-std::vector<limit::Rate> read_rates(const Value& value) {
-  std::vector<limit::Rate> rates;
-  const std::vector<Value> items = value.filled_list("60/min");
-  if (items.size() > limit::max_rates) {
-    value.error(concat("a bucket takes at most ", limit::max_rates, " rates; remove some"));
-    return rates;
-  }
-  for (const Value& item : items) {
-    if (item.says("unlimited")) {
-      if (items.size() > 1) item.error("unlimited cannot be one of several rates; write it alone, or remove it");
-    } else if (const auto rate = item.parse(parse_rate, "a rate such as 60/min")) {
-      if (std::any_of(rates.begin(), rates.end(), [&](auto other) { return other.window_s == rate->window_s; })) {
-        item.error(concat(item.shown(), " has the same window as an earlier rate; keep the lower of the two"));
-      }
-      rates.push_back(*rate);
-    }
-  }
-  return rates;
-}
-
-std::vector<KeyTemplate> read_keys(const Value& value) {
+std::vector<KeyTemplate> read_keys(const Value& value, const policy::IdentityRules& identity) {
   if (!value) return policy::default_keys();
   std::vector<KeyTemplate> keys;
   const std::vector<Value> items = value.filled_list("\"{ip}\"");
@@ -49,29 +29,73 @@ std::vector<KeyTemplate> read_keys(const Value& value) {
     return keys;
   }
   for (const Value& item : items) {
-    if (item.node().text.find("{input.") != std::string::npos && item.is_unbuilt("{input.X}")) continue;
     auto key = item.parse(KeyTemplate::parse, "a key such as {ip}");
     if (!key) continue;
-    if (key->uses(KeyTemplate::Source::user) || key->uses(KeyTemplate::Source::tenant)) {
-      item.warn(concat(item.shown(), " is never used, since nothing under identity gives {user} or {tenant}; ",
-                       "key by {token} or {ip}"));
+    if (key->uses(KeyTemplate::Source::user) && !identity.has_user_source()) {
+      item.warn(concat(item.shown(), " is never used, since nothing gives {user}; ",
+                       "set identity.jwt or identity.headers.user, or key by {token} or {ip}"));
+    } else if (key->uses(KeyTemplate::Source::tenant) && !identity.has_tenant_source()) {
+      item.warn(concat(item.shown(), " is never used, since nothing gives {tenant}; ",
+                       "set identity.jwt.tenant_claim or identity.headers.tenant"));
     }
     keys.push_back(*std::move(key));
   }
   return keys;
 }
 
+std::vector<unsigned> read_counted_statuses(const Value& value) {
+  std::vector<unsigned> statuses;
+  for (const Value& item : value.filled_list("[401, 422]")) {
+    if (const auto status = item.number(200U, 599U)) statuses.push_back(*status);
+  }
+  return statuses;
+}
+
+base::Result<base::Cidr> parse_exempt_range(std::string_view text) {
+  if (const auto range = base::Cidr::parse(text)) return *range;
+  return base::Error{concat(quote(text), " is not an address or CIDR; write one such as 10.0.0.0/8")};
+}
+
+base::CidrSet read_exempt(const Value& value) {
+  std::vector<base::Cidr> ranges;
+  for (const Value& item : value.list()) {
+    if (const auto range = item.parse(parse_exempt_range, "a CIDR such as 10.0.0.0/8")) ranges.push_back(*range);
+  }
+  return base::CidrSet(std::move(ranges));
+}
+
+void warn_of_idle_keys(const Mapping& keys, const policy::Bucket& bucket) {
+  if (!keys["limit"].says("unlimited")) return;
+  if (keys["burst"]) keys["burst"].warn("burst does nothing, since the limit is unlimited; remove it");
+  const auto is_limited = [](const auto& profile) { return !profile.second.rates.empty(); };
+  if (std::any_of(bucket.profiles.begin(), bucket.profiles.end(), is_limited)) return;
+  for (const std::string_view key : {"key", "algorithm", "enforce", "on_deny", "lockout", "count_statuses", "exempt"}) {
+    if (!keys[key]) continue;
+    keys[key].warn(concat(key, " does nothing, since the limit is unlimited; remove it, or write a rate"));
+  }
+}
+
 }  // namespace
 
-NamedBuckets read_buckets(const Value& value, Config& config) {
+NamedBuckets read_buckets(const Value& value, Enforcement enforcement, Config& config) {
+  const policy::IdentityRules& identity = config.rules.identity;
   NamedBuckets named;
   for (const NamedValue& entry : value.named_values()) {
     check_name(entry);
-    const Mapping keys = entry.value.mapping({"limit", "key"});
+    const Mapping keys = entry.value.mapping({"limit", "key", "algorithm", "burst", "enforce", "on_deny", "lockout",
+                                              "count_statuses", "profiles", "exempt"});
     auto bucket = std::make_shared<policy::Bucket>();
-    bucket->rule.bucket = entry.name;
-    bucket->rule.rates = read_rates(keys.required("limit", "60/min"));
-    bucket->keys = read_keys(keys["key"]);
+    read_rules(keys, entry.name, *bucket);
+    bucket->keys = read_keys(keys["key"], identity);
+    bucket->enforce = enforcement.decide(keys["enforce"].boolean());
+    bucket->drops = keys["on_deny"].choice<bool>({{"reject", false}, {"drop", true}}).value_or(false);
+    bucket->count_statuses = read_counted_statuses(keys["count_statuses"]);
+    bucket->exempt = read_exempt(keys["exempt"]);
+    bucket->index = config.rules.buckets.size();
+    warn_of_idle_keys(keys, *bucket);
+    if (!bucket->profiles.empty() && !identity.has_profile_source()) {
+      keys["profiles"].warn("no caller has a profile; set identity.jwt.profile_claim or identity.tenant_profiles");
+    }
     named.emplace(entry.name, bucket);
     config.rules.buckets.push_back(std::move(bucket));
   }

@@ -4,6 +4,7 @@
 #include "reader/typing_mistakes.hpp"
 #include "route_text.hpp"
 #include "sections.hpp"
+#include "style.hpp"
 
 namespace throttlegate::config {
 namespace {
@@ -44,31 +45,69 @@ Methods read_methods(const Value& value) {
   return takes_any ? Methods{} : all;
 }
 
+struct Cost {
+  std::uint32_t units = 1;
+  std::optional<Value> written;
+};
+
+Cost read_cost(const Value& value, const Cost& outer) {
+  const auto units = value.number(1U, limit::max_limit);
+  return units ? Cost{*units, value} : outer;
+}
+
+/// A request that costs more than a limit holds could never pass.
+void check_cost(const Cost& cost, const WrittenChain& middleware) {
+  if (!cost.written) return;
+  for (std::size_t i = 0; i < middleware.entries.size(); ++i) {
+    const auto check = [&](const limit::Rule& rule, std::string_view whose) {
+      for (const limit::Rate& rate : rule.rates) {
+        if (cost.units <= rate.capacity()) continue;
+        return cost.written->error(concat("a cost of ", cost.units, " is above the limit of ", rate.capacity(), " in ",
+                                          middleware.entries[i].shown(), whose,
+                                          ", so no request could pass; lower the cost, or raise the limit"));
+      }
+    };
+    const policy::Bucket& bucket = *middleware.chain.throttles[i].bucket;
+    check(bucket.rule, "");
+    if (bucket.user_rule) check(*bucket.user_rule, " for users");
+    for (const auto& [name, rule] : bucket.profiles) check(rule, concat(" for the profile ", quote(name)));
+  }
+}
+
 /// What a group hands down to its routes.
 struct Inherited {
   std::shared_ptr<const policy::Group> group;
   std::optional<PathPattern> prefix;  ///< Nothing if it is wrong.
   Methods methods;
   WrittenChain middleware;
+  Cost cost;
 };
 
 class RouteReader {
  public:
-  RouteReader(const Mapping& root, const NamedBuckets& buckets)
-      : middleware_(buckets), top_level_(middleware_.extend({}, root["middleware"])) {}
+  RouteReader(const Mapping& root, const NamedBuckets& buckets, Enforcement enforcement, const Config& config)
+      : upstreams_(config.upstreams),
+        responses_(read_responses(root["responses"])),
+        middleware_(buckets, enforcement, config.rules.identity.has_user_source()),
+        top_level_(middleware_.extend({}, root["middleware"])) {}
 
   void read_group(const Value& value, std::size_t number) {
     if (value.is(Node::Kind::empty)) return value.error("this group is empty; give it a prefix, or remove its dash");
-    const Mapping keys = value.mapping({"name", "prefix", "routes", "hosts", "methods", "middleware"});
+    const Mapping keys = value.mapping({"name", "prefix", "routes", "hosts", "methods", "middleware", "cost", "charge",
+                                        "deny_response", "rate_headers", "cors", "upstream"});
     auto group = std::make_shared<policy::Group>();
     group->name = keys["name"].text().value_or(concat("group-", number));
+    group->charges_together = keys["charge"].choice<bool>({{"in_order", false}, {"together", true}}).value_or(false);
+    group->upstream = find_upstream(keys["upstream"], upstreams_);
+    group->style = read_style(keys, responses_);
     for (const Value& item : keys["hosts"].filled_list("[api.example.com]")) {
       if (auto host = item.parse(policy::parse_host_pattern, "a host such as api.example.com")) {
         group->hosts.push_back(*std::move(host));
       }
     }
     Inherited inherited{std::move(group), keys["prefix"].parse(parse_path, "a path such as /api"),
-                        read_methods(keys["methods"]), middleware_.extend(top_level_, keys["middleware"])};
+                        read_methods(keys["methods"]), middleware_.extend(top_level_, keys["middleware"]),
+                        read_cost(keys["cost"], {})};
     if (!keys["prefix"] && !keys.is_garbled("prefix")) inherited.prefix = *PathPattern::parse("/");
 
     const Value routes = keys["routes"];
@@ -78,7 +117,7 @@ class RouteReader {
     for (const Value& route : routes.list()) read_route(route, inherited);
     if (!routes && inherited.prefix && !keys.is_garbled("routes")) {
       add({.group = inherited.group, .methods = inherited.methods, .path = *inherited.prefix, .is_prefix = true},
-          inherited.middleware, keys["prefix"] ? keys["prefix"] : value);
+          inherited.middleware, inherited.cost, keys["prefix"] ? keys["prefix"] : value);
     }
   }
 
@@ -97,13 +136,13 @@ class RouteReader {
 
  private:
   void read_route(const Value& value, const Inherited& inherited) {
-    if (!value.is(Node::Kind::mapping)) return read_match(value, inherited, inherited.middleware);
-    const Mapping keys = value.mapping({"match", "middleware"});
+    if (!value.is(Node::Kind::mapping)) return read_match(value, inherited, inherited.middleware, inherited.cost);
+    const Mapping keys = value.mapping({"match", "middleware", "cost"});
     read_match(keys.required("match", "POST /login"), inherited,
-               middleware_.extend(inherited.middleware, keys["middleware"]));
+               middleware_.extend(inherited.middleware, keys["middleware"]), read_cost(keys["cost"], inherited.cost));
   }
 
-  void read_match(const Value& match, const Inherited& inherited, const WrittenChain& middleware) {
+  void read_match(const Value& match, const Inherited& inherited, const WrittenChain& middleware, const Cost& cost) {
     const auto text = match.parse(parse_route_text, expected_route);
     if (!text) return;
     auto methods = intersect(text->methods, inherited.methods);
@@ -114,19 +153,23 @@ class RouteReader {
     auto path = parse_path(inherited.prefix ? join_path(*inherited.prefix, text->path) : text->path);
     if (!path) return match.reject(path.error(), expected_route);
     if (!inherited.prefix) return;
-    add({.group = inherited.group, .methods = *std::move(methods), .path = *std::move(path)}, middleware, match);
+    add({.group = inherited.group, .methods = *std::move(methods), .path = *std::move(path)}, middleware, cost, match);
   }
 
-  void add(policy::Route route, const WrittenChain& middleware, const Value& origin) {
+  void add(policy::Route route, const WrittenChain& middleware, const Cost& cost, const Value& origin) {
     if (routes_.size() == max_routes) {
       return origin.error(concat("this is past the limit of ", max_routes, " routes; match prefixes instead"));
     }
     middleware_.check_parameters(middleware, route.path, concat("the route on line ", origin.node().position.line));
+    check_cost(cost, middleware);
+    route.cost = cost.units;
     route.chain = middleware.chain;
     routes_.push_back(std::move(route));
     positions_.push_back(origin.node().position);
   }
 
+  const std::vector<Upstream>& upstreams_;
+  NamedResponses responses_;
   MiddlewareReader middleware_;
   WrittenChain top_level_;
   std::vector<policy::Route> routes_;
@@ -135,8 +178,8 @@ class RouteReader {
 
 }  // namespace
 
-void read_routes(const Mapping& root, const NamedBuckets& buckets, Config& config) {
-  RouteReader reader(root, buckets);
+void read_routes(const Mapping& root, const NamedBuckets& buckets, Enforcement enforcement, Config& config) {
+  RouteReader reader(root, buckets, enforcement, config);
   const Value groups = root["groups"];
   std::size_t number = 0;
   for (const Value& group : groups.list()) reader.read_group(group, ++number);

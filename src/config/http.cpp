@@ -94,13 +94,19 @@ void read_timeouts(const Value& value, Timeouts& timeouts) {
 }  // namespace
 
 void read_http(const Value& value, Config& config) {
-  const Mapping http = value.mapping({"trusted_proxies", "trusted_proxies_file", "client_ip_header", "ipv6_prefix",
-                                      "method_override", "max_header_bytes", "max_body_bytes", "timeouts"});
+  const Mapping http =
+      value.mapping({"trusted_proxies", "trusted_proxies_file", "client_ip_header", "ipv6_prefix", "method_override",
+                     "max_header_bytes", "max_body_bytes", "max_connections", "max_connections_per_ip", "timeouts"});
   read_client_rules(http, config.rules.client);
   read_timeouts(http["timeouts"], config.http.timeouts);
   Http& limits = config.http;
   limits.max_header_bytes = http["max_header_bytes"].size(1 << 10, 1 << 20).value_or(limits.max_header_bytes);
   limits.max_body_bytes = http["max_body_bytes"].size(1, std::uint64_t{1} << 50).value_or(limits.max_body_bytes);
+  const auto read_count = [&](std::string_view key, std::size_t& count) {
+    count = http[key].number<std::size_t>(1, 100'000'000).value_or(count);
+  };
+  if (!http["max_connections"].says("auto")) read_count("max_connections", limits.max_connections);
+  read_count("max_connections_per_ip", limits.max_connections_per_ip);
   // read_routes() fills in the routes.
   config.rules.router = policy::Router({}, http["method_override"].boolean().value_or(true));
 }

@@ -115,6 +115,11 @@ std::shared_ptr<const policy::Bucket> MiddlewareReader::make_inline(const Value&
     entry.reject(parsed.error(), expected_entry);
     return nullptr;
   }
+  parsed->enforce = enforcement_.decide();
+  if (parsed->user_rule && !knows_users_) {
+    entry.warn(concat(entry.shown(), " takes everybody for a guest, since nothing says who the user is; ",
+                      "set identity.jwt or identity.headers, or write one number"));
+  }
   auto bucket = std::make_shared<const policy::Bucket>(*std::move(parsed));
   inline_buckets_.emplace(arguments, bucket);
 

@@ -19,7 +19,8 @@ struct WrittenChain {
 /// Reads the `middleware` lists of one config.
 class MiddlewareReader {
  public:
-  explicit MiddlewareReader(const NamedBuckets& buckets) : buckets_(buckets) {}
+  MiddlewareReader(const NamedBuckets& buckets, Enforcement enforcement, bool knows_users)
+      : buckets_(buckets), enforcement_(enforcement), knows_users_(knows_users) {}
 
   /// `outer` followed by the entries of `list` that it lacks.
   [[nodiscard]] WrittenChain extend(WrittenChain outer, const Value& list);
@@ -40,6 +41,8 @@ class MiddlewareReader {
   void report_unknown_bucket(const Value& entry, std::string_view name) const;
 
   const NamedBuckets& buckets_;
+  Enforcement enforcement_;
+  bool knows_users_;
   NamedBuckets inline_buckets_;                           ///< By arguments.
   std::map<std::string, InlineCounter> inline_counters_;  ///< By third argument.
   std::set<const Node*> lacking_parameters_;

@@ -8,7 +8,6 @@
 namespace throttlegate::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::size_t max_methods = 32;
 
 // Other methods are accepted unless they are a letter or two from one of these.

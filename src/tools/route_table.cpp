@@ -1,6 +1,9 @@
 #include "throttlegate/tools/route_table.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <string_view>
 #include <vector>
@@ -50,9 +53,11 @@ std::string aligned(std::vector<Row> rows) {
 }
 
 std::string describe_chain(const policy::Chain& chain) {
-  std::vector<std::string_view> entries;
+  std::vector<std::string> entries;
   if (chain.share_headers) entries.emplace_back("public.share-headers");
-  for (const policy::Throttle& throttle : chain.throttles) entries.emplace_back(throttle.text);
+  for (const policy::Throttle& throttle : chain.throttles) {
+    entries.push_back(throttle.text + (throttle.bucket->enforce ? "" : " (shadow)"));
+  }
   return joined(entries, " > ", "none");
 }
 
@@ -62,24 +67,121 @@ std::string describe_path(const policy::Route& route) {
   return path + (path == "/" ? "..." : "[/...]");
 }
 
+std::string describe_route_options(const policy::Route& route, const config::Config& config) {
+  constexpr auto header_styles = std::to_array<std::string_view>({"laravel", "ietf", "both", "none"});
+  const policy::Style& style = route.group->style;
+  std::vector<std::string> options;
+  if (route.group->upstream != 0) options.push_back("upstream " + config.upstreams.at(route.group->upstream).name);
+  if (route.cost != 1) options.push_back("cost " + std::to_string(route.cost));
+  if (route.group->charges_together) options.emplace_back("charged together");
+  if (style.deny_response) options.push_back("deny_response " + std::to_string(style.deny_response->status));
+  if (style.rate_headers != policy::RateHeaders::laravel) {
+    options.emplace_back("rate_headers ").append(header_styles.at(static_cast<std::size_t>(style.rate_headers)));
+  }
+  if (!style.cors.origins.empty()) options.push_back("cors " + joined(style.cors.origins, ", ", ""));
+  return joined(options, "; ", "");
+}
+
+std::string describe_limits(const limit::Rule& rule) {
+  return joined(rule.rates, ", ", "unlimited", [](const limit::Rate& rate) {
+    return config::describe_rate(rate) + (rate.burst == 0 ? "" : " (burst " + std::to_string(rate.burst) + ")");
+  });
+}
+
+std::string describe_keys(const policy::Bucket& bucket, bool knows_users) {
+  const auto describe = [](const auto& keys) { return joined(keys, ", else ", "{ip}", &policy::KeyTemplate::text); };
+  const std::string text = describe(bucket.keys);
+  return !knows_users && text == describe(policy::default_keys()) ? "{ip}" : text;
+}
+
+std::string describe_bucket_options(const policy::Bucket& bucket) {
+  std::vector<std::string> options;
+  if (!bucket.enforce) options.emplace_back("shadow");
+  if (bucket.rule.algorithm == limit::Algorithm::sliding_window) options.emplace_back("sliding_window");
+  if (bucket.rule.algorithm == limit::Algorithm::token_bucket) options.emplace_back("token_bucket");
+  if (bucket.drops) options.emplace_back("drop");
+  if (const auto& lockout = bucket.rule.lockout) {
+    options.push_back("lockout after " + config::describe_rate(lockout->after) + " for " +
+                      config::describe_duration(std::chrono::seconds(lockout->for_s)));
+  }
+  if (!bucket.count_statuses.empty()) {
+    options.push_back("counts " +
+                      joined(bucket.count_statuses, ", ", "", [](unsigned n) { return std::to_string(n); }));
+  }
+  if (!bucket.exempt.empty()) options.emplace_back("has exemptions");
+  for (const auto& [name, rule] : bucket.profiles) options.push_back("profile " + name + ": " + describe_limits(rule));
+  return joined(options, "; ", "");
+}
+
+/// Leaves out the last column if it has only its heading.
+std::string aligned_with_options(std::vector<Row> rows) {
+  if (std::all_of(rows.begin() + 1, rows.end(), [](const Row& row) { return row.back().empty(); })) {
+    rows.front().back().clear();
+  }
+  for (Row& row : rows) {
+    if (row.back().empty()) row.pop_back();
+  }
+  return aligned(std::move(rows));
+}
+
+std::string describe_listener_options(const config::Listener& listener) {
+  std::vector<std::string> options;
+  if (listener.proxy_protocol) options.emplace_back("proxy_protocol");
+  if (listener.tls) options.emplace_back("tls");
+  if (listener.address.is_unix()) options.push_back(fmt::format("mode {:04o}", listener.mode));
+  return joined(options, "; ", "");
+}
+
+std::string listener_table(const config::Config& config) {
+  std::vector<Row> rows{{"LISTEN", "OPTIONS"}};
+  for (const config::Listener& listener : config.listeners) {
+    rows.push_back({listener.address.text(), describe_listener_options(listener)});
+  }
+  if (config.admin.listen) rows.push_back({config.admin.listen->text(), "admin"});
+  return aligned_with_options(std::move(rows));
+}
+
+std::string describe_server(const config::Server& server) {
+  if (server.address.is_unix()) return server.address.text();
+  return (server.tls ? "https://" : "http://") + server.address.text();
+}
+
+std::string upstream_table(const config::Config& config) {
+  std::vector<Row> rows{{"UPSTREAM", "SERVERS", "OPTIONS"}};
+  for (const config::Upstream& upstream : config.upstreams) {
+    std::vector<std::string> options;
+    if (!upstream.ca_pem.empty()) options.emplace_back("ca_file");
+    if (!upstream.server_name.empty()) options.push_back("server_name " + upstream.server_name);
+    rows.push_back({upstream.name, joined(upstream.servers, ", ", "", describe_server), joined(options, "; ", "")});
+  }
+  return aligned_with_options(std::move(rows));
+}
+
+std::string route_table(const config::Config& config) {
+  std::vector<Row> rows{{"GROUP", "METHODS", "HOSTS", "PATH", "MIDDLEWARE", "OPTIONS"}};
+  for (const policy::Route& route : config.rules.router.routes()) {
+    rows.push_back({route.group->name, joined(route.methods, "|", "any"), joined(route.group->hosts, ",", "any"),
+                    describe_path(route), describe_chain(route.chain), describe_route_options(route, config)});
+  }
+  rows.push_back({"-", "any", "any", "(no match)", describe_chain(config.rules.unmatched), ""});
+  return aligned_with_options(std::move(rows));
+}
+
+std::string bucket_table(const policy::Rules& rules) {
+  std::vector<Row> rows{{"BUCKET", "LIMIT", "KEY", "OPTIONS"}};
+  for (const auto& bucket : rules.buckets) {
+    rows.push_back({bucket->rule.bucket, describe_limits(bucket->rule),
+                    describe_keys(*bucket, rules.identity.has_user_source()), describe_bucket_options(*bucket)});
+  }
+  return aligned_with_options(std::move(rows));
+}
+
 }  // namespace
 
 std::string describe_routes(const config::Config& config) {
-  const policy::Rules& rules = config.rules;
-  std::vector<Row> routes{{"GROUP", "METHODS", "HOSTS", "PATH", "MIDDLEWARE"}};
-  for (const policy::Route& route : rules.router.routes()) {
-    routes.push_back({route.group->name, joined(route.methods, "|", "any"), joined(route.group->hosts, ",", "any"),
-                      describe_path(route), describe_chain(route.chain)});
-  }
-  routes.push_back({"-", "any", "any", "(no match)", describe_chain(rules.unmatched)});
-  if (rules.buckets.empty()) return aligned(std::move(routes));
-
-  std::vector<Row> buckets{{"BUCKET", "LIMIT", "KEY"}};
-  for (const auto& bucket : rules.buckets) {
-    buckets.push_back({bucket->rule.bucket, joined(bucket->rule.rates, ", ", "unlimited", config::describe_rate),
-                       joined(bucket->keys, ", else ", "{ip}", &policy::KeyTemplate::text)});
-  }
-  return aligned(std::move(routes)) + "\n" + aligned(std::move(buckets));
+  std::vector<std::string> tables{listener_table(config), upstream_table(config), route_table(config)};
+  if (!config.rules.buckets.empty()) tables.push_back(bucket_table(config.rules));
+  return joined(tables, "\n", "");
 }
 
 }  // namespace throttlegate::tools

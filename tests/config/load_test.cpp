@@ -1,66 +1,9 @@
-#include "throttlegate/config/load.hpp"
-
-#include <gtest/gtest.h>
-
-#include <cstdlib>
-#include <fstream>
+#include "fixture.hpp"
 
 namespace throttlegate::config {
 namespace {
 
 using namespace std::chrono_literals;
-using Words = std::vector<std::string>;
-
-/// What follows this starts on line 3.
-std::string with_addresses(const std::string& rest) {
-  return "listen: 127.0.0.1:8080\nupstream: http://127.0.0.1:8000\n" + rest;
-}
-
-class Load : public testing::Test {
- protected:
-  struct Case {
-    std::string text;
-    std::string position;
-    std::string cause;
-  };
-
-  void SetUp() override {
-    std::string name = testing::TempDir() + "config-XXXXXX";
-    ASSERT_NE(mkdtemp(name.data()), nullptr);
-    folder = name;
-  }
-  void TearDown() override { std::filesystem::remove_all(folder); }
-
-  std::filesystem::path write(const std::string& name, const std::string& text) {
-    std::ofstream(folder / name, std::ios::binary) << text;
-    return folder / name;
-  }
-
-  Loaded load_text(const std::string& text, const Overrides& flags = {}) {
-    return load(write("gate.yaml", text), flags);
-  }
-
-  const Config& valid(const std::string& text, const Overrides& flags = {}) {
-    last_valid = load_text(text, flags);
-    if (!last_valid.config) throw std::runtime_error(last_valid.errors.front());
-    return *last_valid.config;
-  }
-
-  static void expect_one(const Words& messages, const Case& expected) {
-    SCOPED_TRACE(expected.text.substr(0, 200) + "\n" + testing::PrintToString(messages));
-    ASSERT_EQ(messages.size(), 1U);
-    EXPECT_NE(messages[0].find(".yaml:" + expected.position + ":"), std::string::npos);
-    EXPECT_NE(messages[0].find(expected.cause), std::string::npos) << expected.cause;
-    EXPECT_NE(messages[0].find("; "), std::string::npos);
-  }
-
-  void expect_errors(std::initializer_list<Case> cases) {
-    for (const Case& each : cases) expect_one(load_text(with_addresses(each.text)).errors, each);
-  }
-
-  std::filesystem::path folder;
-  Loaded last_valid;
-};
 
 Words throttles_of(const policy::Chain& chain) {
   Words texts;
@@ -84,7 +27,7 @@ TEST_F(Load, ReadsEverySetting) {
   const std::string text = with_addresses(R"(
 workers: 3
 admin: {listen: "[::1]:9090"}
-log: {level: WARN, format: text}
+log: {level: WARN, format: text, access: true}
 store: {type: memory, max_keys: 1_000}
 identity: {token: {header: X-Api-Key, scheme: "", invalid_statuses: 403}}
 http:
@@ -95,6 +38,8 @@ http:
   method_override: no
   max_header_bytes: 8KiB
   max_body_bytes: 10MB
+  max_connections: 500
+  max_connections_per_ip: 5
   timeouts: {header: 500ms, drain: 0}
 )");
   const Config& config = valid(text);
@@ -115,6 +60,9 @@ http:
   EXPECT_FALSE(config.rules.router.method_override());
   EXPECT_EQ(config.http.max_header_bytes, 8192U);
   EXPECT_EQ(config.http.max_body_bytes, 10'000'000U);
+  EXPECT_EQ(config.http.max_connections, 500U);
+  EXPECT_EQ(config.http.max_connections_per_ip, 5U);
+  EXPECT_TRUE(config.log.access);
   EXPECT_EQ(config.http.timeouts.header, 500ms);
   EXPECT_EQ(config.http.timeouts.drain, 0s);
   EXPECT_EQ(config.http.timeouts.idle, 75s);
@@ -154,7 +102,7 @@ TEST_F(Load, FlagsReplaceKeysAndAreNamedInErrors) {
   EXPECT_EQ(config.upstreams.at(0).servers.at(0).address, (base::Endpoint{"app", 80}));
   EXPECT_EQ(config.admin.listen, (base::Endpoint{"127.0.0.1", 9}));
   for (const char* url : {"app:80", "http://a/b", "http://a?b", "http://u:p@a", "http://a:0", "http://a:65536",
-                          "http://", "http://1.2.3", "http://::1", "https://a"}) {
+                          "http://", "http://1.2.3", "http://::1", "ftp://a", "unix:"}) {
     EXPECT_TRUE(load_text(with_addresses(""), {.upstream = url}).errors.at(0).starts_with("--upstream: ")) << url;
   }
 }
@@ -222,6 +170,7 @@ TEST_F(Load, RefusesWhatCannotWorkWithOneError) {
       {"worker: 2\n", "3:1", "did you mean \"workers\""},
       {"workers: 2\nworkers: 3\n", "4:1", "first on line 3"},
       {"workers: \"\\n\"\n", "3:10", "\\x0"},
+      {"http: {max_connections: auto, max_connections_per_ip: 0}\n", "3:55", "from 1"},
       {"scope: prod\n", "3:1", "not built"},
       {"store: {type: redis}\n", "3:15", "not built"},
       {"admin: {listen: 127.0.0.1:8080}\n", "3:17", "another port"},

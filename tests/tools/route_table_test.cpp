@@ -11,12 +11,20 @@ TEST(RouteTable, AlignsRoutesAndBuckets) {
   const auto group = std::make_shared<const policy::Group>(policy::Group{"płyty", {"a.test"}});
   const policy::Chain chain{.throttles = {{"throttle:login", bucket}}, .share_headers = true};
   config::Config config;
+  config.listeners = {{.address = {"::", 80}}};
+  config.upstreams = {{.name = "default", .servers = {{.address = {"app", 80}}}}};
   config.rules.buckets = {bucket};
   config.rules.router = policy::Router(
       {{.group = group, .methods = {"PUT", "POST"}, .path = *policy::PathPattern::parse("/login"), .chain = chain},
        {.group = group, .path = *policy::PathPattern::parse("/api"), .is_prefix = true}},
       true);
   EXPECT_EQ(describe_routes(config),
+            "LISTEN\n"
+            "[::]:80\n"
+            "\n"
+            "UPSTREAM  SERVERS\n"
+            "default   http://app:80\n"
+            "\n"
             "GROUP  METHODS   HOSTS   PATH        MIDDLEWARE\n"
             "płyty  PUT|POST  a.test  /login      public.share-headers > throttle:login\n"
             "płyty  any       a.test  /api[/...]  none\n"
@@ -24,6 +32,33 @@ TEST(RouteTable, AlignsRoutesAndBuckets) {
             "\n"
             "BUCKET  LIMIT           KEY\n"
             "login   5/min, 50/hour  {ip}\n");
+}
+
+TEST(RouteTable, ShowsWhatDiffersFromTheDefaults) {
+  policy::Bucket bucket{.rule = {.bucket = "login"}, .enforce = false, .drops = true, .count_statuses = {401, 422}};
+  bucket.rule.algorithm = limit::Algorithm::token_bucket;
+  bucket.rule.rates = {{5, 60, 2}};
+  bucket.rule.lockout = limit::Lockout{{10, 600}, 3600};
+  bucket.profiles["staff"] = {};
+  const auto group = std::make_shared<const policy::Group>(policy::Group{.name = "moved", .upstream = 1});
+  config::Config config;
+  config.listeners = {{.address = {"::", 443}, .tls = config::Certificate{"PEM", "PEM"}, .proxy_protocol = true},
+                      {.address = {.unix_path = "/a"}, .mode = 0660}};
+  config.admin.listen = {"127.0.0.1", 9090};
+  config.upstreams = {{.name = "default", .servers = {{.address = {.unix_path = "/b"}}}},
+                      {"go", {{{"::1", 443}, true}, {{"go", 81}, false}}, "PEM", "go.test"}};
+  config.rules.buckets = {std::make_shared<const policy::Bucket>(bucket)};
+  config.rules.router = policy::Router({{.group = group, .path = *policy::PathPattern::parse("/a"), .cost = 2}}, true);
+
+  const std::string text = describe_routes(config);
+  for (const char* part :
+       {"[::]:443        proxy_protocol; tls\n", "unix:/a         mode 0660\n", "127.0.0.1:9090  admin\n",
+        "default   unix:/b\n", "go        https://[::1]:443, http://go:81  ca_file; server_name go.test\n",
+        "upstream go; cost 2\n", "5/min (burst 2)", "shadow; token_bucket; drop; lockout after 10/10min for 1h",
+        "counts 401, 422; profile staff: unlimited\n"}) {
+    EXPECT_NE(text.find(part), std::string::npos) << part << text;
+  }
+  EXPECT_EQ(text.find("PEM"), std::string::npos);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace throttlegate::tools {
 
-/// What `check` prints: the routes in the order in which they match, each with its chain, and then the buckets.
+/// What `check` prints: listeners, upstreams, the routes in matching order with their chains, and the buckets.
 [[nodiscard]] std::string describe_routes(const config::Config& config);
 
 }  // namespace throttlegate::tools

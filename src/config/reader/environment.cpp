@@ -7,7 +7,6 @@
 namespace throttlegate::config {
 
 base::Result<Expanded> expand_variables(std::string_view text) {
-  constexpr auto npos = std::string_view::npos;
   constexpr std::size_t max_mib = 8;
   Expanded out;
   for (std::size_t start = text.find("${"); start != npos; start = text.find("${")) {

@@ -45,6 +45,9 @@ class Report {
   [[nodiscard]] std::vector<std::string> warnings() const { return lines(warnings_, "warnings"); }
   [[nodiscard]] const std::vector<std::filesystem::path>& files() const noexcept { return files_; }
 
+  /// The config's folder, where relative paths start.
+  [[nodiscard]] std::filesystem::path folder() const { return files_.front().parent_path(); }
+
  private:
   using Messages = std::set<std::tuple<std::size_t, std::size_t, std::size_t, std::string>>;
 

@@ -8,8 +8,6 @@
 namespace throttlegate::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 constexpr std::array<std::string_view, 5> curly_quotes{"\u201C", "\u201D", "\u2018", "\u2019", "\u201E"};
 constexpr std::array<std::string_view, 6> false_spaces{"\u00A0", "\u202F", "\u2009", "\u200B", "\u3000", "\uFEFF"};
 

@@ -127,7 +127,7 @@ std::optional<std::string> Value::header_name() const {
 std::optional<std::filesystem::path> Value::path() const {
   const auto written = text();
   if (!written) return std::nullopt;
-  if (!written->empty()) return report_->files().front().parent_path() / *written;
+  if (!written->empty()) return report_->folder() / *written;
   error(concat(name(), " is empty; write a file's path, or remove the line"));
   return std::nullopt;
 }

@@ -61,6 +61,13 @@ std::optional<std::string_view> closest(std::string_view word, std::span<const s
   return best;
 }
 
+std::string describe_unknown_name(std::string_view kind, std::string_view name,
+                                  std::span<const std::string_view> names) {
+  const std::string problem = concat("unknown ", kind, " ", quote(name), "; ");
+  if (const auto meant = closest(name, names)) return concat(problem, "did you mean ", quote(*meant), "?");
+  return concat(problem, "add it under ", kind, "s, or write ", alternatives(names));
+}
+
 bool is_word(std::string_view text, std::string_view others) {
   return !text.empty() && std::all_of(text.begin(), text.end(), [&](char c) {
     const char lower = base::to_lower(c);

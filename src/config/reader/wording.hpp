@@ -35,6 +35,10 @@ template <class... Parts>
 [[nodiscard]] std::optional<std::string_view> closest(std::string_view word,
                                                       std::span<const std::string_view> candidates);
 
+/// The error for a `name` that is none of the `names` in the section of its `kind`, such as "response".
+[[nodiscard]] std::string describe_unknown_name(std::string_view kind, std::string_view name,
+                                                std::span<const std::string_view> names);
+
 /// Whether `text` has only ASCII letters, digits and `others`, and is not empty.
 [[nodiscard]] bool is_word(std::string_view text, std::string_view others);
 

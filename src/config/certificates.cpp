@@ -1,0 +1,86 @@
+#include "certificates.hpp"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+
+#include <memory>
+
+namespace throttlegate::config {
+namespace {
+
+using OwnedBio = std::unique_ptr<BIO, decltype(&BIO_free)>;
+using OwnedCertificate = std::unique_ptr<X509, decltype(&X509_free)>;
+using OwnedKey = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
+
+/// That of RSA with 2048 bits, below which browsers and OpenSSL's usual level refuse a key.
+constexpr int min_security_bits = 112;
+
+OwnedBio open_pem(const TextFile& file) {
+  return {BIO_new_mem_buf(file.text.data(), static_cast<int>(file.text.size())), BIO_free};
+}
+
+/// Without this, OpenSSL asks on the terminal.
+int refuse_password(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
+
+/// The first certificate, if all are whole: a file caught in the middle of a renewal must not shorten the chain.
+OwnedCertificate check_certificates(const Value& value, const TextFile& file) {
+  const OwnedBio pem = open_pem(file);
+  const auto next = [&] {
+    return OwnedCertificate(PEM_read_bio_X509_AUX(pem.get(), nullptr, refuse_password, nullptr), X509_free);
+  };
+  ERR_clear_error();
+  OwnedCertificate first = next();
+  for (bool has_more = first != nullptr; has_more;) has_more = next() != nullptr;
+  const bool is_at_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+  ERR_clear_error();
+  if (!is_at_end && !file.text.empty()) {
+    value.error(concat(value.shown(), " has a certificate that is damaged or cut short; copy the file again"));
+    first.reset();
+  } else if (!first) {
+    value.error(concat(value.shown(), " holds no certificate; give a PEM file with -----BEGIN CERTIFICATE-----"));
+  }
+  return first;
+}
+
+OwnedKey check_private_key(const Value& value, const TextFile& file) {
+  OwnedKey key(PEM_read_bio_PrivateKey(open_pem(file).get(), nullptr, refuse_password, nullptr), EVP_PKEY_free);
+  ERR_clear_error();
+  if (key && EVP_PKEY_get_security_bits(key.get()) < min_security_bits) {
+    value.error(concat(value.shown(), " is too weak a key for TLS; use RSA with 2048 bits or more, or P-256"));
+  } else if (!key && file.text.find("ENCRYPTED") != npos) {
+    value.error(concat(value.shown(), " is protected by a password; remove that with openssl pkey -in OLD -out NEW"));
+  } else if (!key) {
+    value.error(concat(value.shown(), " holds no whole private key; give a PEM file with -----BEGIN PRIVATE KEY-----"));
+  }
+  return key;
+}
+
+}  // namespace
+
+std::optional<Certificate> read_certificate(const Value& value) {
+  const Mapping keys = value.mapping({"cert", "key"});
+  const Value cert = keys.required("cert", "fullchain.pem");
+  const Value key = keys.required("key", "privkey.pem");
+  auto chain_file = cert.file();
+  auto key_file = key.file();
+  const OwnedCertificate leaf =
+      chain_file ? check_certificates(cert, *chain_file) : OwnedCertificate(nullptr, X509_free);
+  const OwnedKey private_key = key_file ? check_private_key(key, *key_file) : OwnedKey(nullptr, EVP_PKEY_free);
+  if (!chain_file || !key_file || !leaf || !private_key) return std::nullopt;
+
+  if (X509_check_private_key(leaf.get(), private_key.get()) != 1) {
+    key.error(concat(key.shown(), " is not the key of the first certificate in ", cert.shown(),
+                     "; give the key that it was issued for, and put the server's own certificate first"));
+  } else if (X509_cmp_current_time(X509_get0_notAfter(leaf.get())) < 0) {
+    cert.warn(concat("the certificate in ", cert.shown(), " has expired, so clients will refuse it; renew it"));
+  }
+  ERR_clear_error();
+  return Certificate{std::move(chain_file->text), std::move(key_file->text)};
+}
+
+std::string read_authorities(const Value& value) {
+  auto file = value.file();
+  return file && check_certificates(value, *file) ? std::move(file->text) : std::string();
+}
+
+}  // namespace throttlegate::config

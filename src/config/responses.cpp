@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <array>
+
+#include "style.hpp"
+
+namespace throttlegate::config {
+namespace {
+
+constexpr auto response_placeholders = std::to_array<std::string_view>({"retry_after", "limit", "reset", "window"});
+constexpr auto gateway_fields = std::to_array<std::string_view>(
+    {"connection", "content-length", "date", "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding",
+     "upgrade", "retry-after", "ratelimit", "ratelimit-policy", "x-ratelimit-limit", "x-ratelimit-remaining",
+     "x-ratelimit-reset"});
+
+/// Braces around anything that is not close to a placeholder are JSON's, CSS's or a script's.
+void check_placeholders(const Value& value, std::string_view text) {
+  constexpr std::size_t longest_typo = 24;
+  for (base::take_until(text, '{'); !text.empty(); base::take_until(text, '{')) {
+    const std::size_t end = text.substr(0, longest_typo).find('}');
+    if (end == npos) continue;
+    const std::string_view inside = text.substr(0, end);
+    if (!is_word(base::trim(inside), "_-")) continue;
+    const auto meant = closest(base::lowered(base::trim(inside)), response_placeholders);
+    if (!meant || *meant == inside) continue;
+    value.reject({concat("unknown placeholder {", inside, "}; did you mean {", *meant, "}?")},
+                 "a text whose placeholders are {retry_after}, {limit}, {reset} or {window}");
+  }
+}
+
+std::optional<std::string> read_body(const Value& value, unsigned status) {
+  auto body = value.text();
+  if (!body) return std::nullopt;
+  check_placeholders(value, *body);
+  if (!body->empty() && (status == 204 || status == 205 || status == 304)) {
+    value.error(concat("an answer with status ", status, " has no body; remove this, or choose another status"));
+  }
+  return body;
+}
+
+std::optional<std::string> read_field_value(const Value& value) {
+  const auto text = value.text();
+  if (!text) return std::nullopt;
+  const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; };
+  if (std::any_of(text->begin(), text->end(), is_control)) {
+    value.error("a header's value cannot hold a line break or control character; write it on one line");
+  }
+  check_placeholders(value, *text);
+  return std::string(base::trim(*text));
+}
+
+void read_fields(const Value& value, policy::Response& response) {
+  for (const NamedValue& entry : value.named_values()) {
+    auto name = entry.key.header_name();
+    auto text = read_field_value(entry.value);
+    if (!name) continue;
+    const std::string lower = base::lowered(*name);
+    if (lower == "content-type") {
+      entry.key.error("Content-Type has a key of its own; write content_type beside headers");
+    } else if (std::find(gateway_fields.begin(), gateway_fields.end(), lower) != gateway_fields.end()) {
+      entry.key.error(concat("the gateway sets ", entry.key.shown(), " itself; remove it"));
+    } else if (text) {
+      response.fields.emplace_back(*std::move(name), *std::move(text));
+    }
+  }
+}
+
+policy::Response read_response(const Value& value) {
+  const Mapping keys = value.mapping({"status", "content_type", "body", "html", "headers"});
+  policy::Response response;
+  response.status = keys["status"].number(200U, 599U).value_or(response.status);
+  if (auto type = read_field_value(keys["content_type"])) {
+    if (type->find('/') == npos) {
+      keys["content_type"].error(
+          concat(keys["content_type"].shown(), " is not a media type; write one such as text/plain"));
+    }
+    response.content_type = *std::move(type);
+  }
+  response.body = read_body(keys["body"], response.status).value_or("");
+  response.html = read_body(keys["html"], response.status);
+  read_fields(keys["headers"], response);
+  return response;
+}
+
+}  // namespace
+
+NamedResponses read_responses(const Value& value) {
+  NamedResponses named;
+  for (const char* name : {"laravel", "public-share"}) named.emplace(name, policy::built_in_response(name));
+  for (const NamedValue& entry : value.named_values()) {
+    if (!named.emplace(entry.name, std::make_shared<const policy::Response>(read_response(entry.value))).second) {
+      entry.key.error(concat("the response ", quote(entry.name), " is built in; choose another name"));
+    }
+  }
+  return named;
+}
+
+}  // namespace throttlegate::config

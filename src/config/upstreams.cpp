@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include "addresses.hpp"
+#include "certificates.hpp"
+#include "sections.hpp"
+
+namespace throttlegate::config {
+namespace {
+
+constexpr std::string_view default_upstream = "default";
+constexpr std::size_t max_upstreams = 256;
+constexpr std::size_t max_servers = 256;
+
+/// Nothing if any is wrong.
+std::vector<Server> read_servers(const Value& value) {
+  const std::vector<Value> items = value.filled_list(upstream_example);
+  if (items.size() > max_servers) {
+    value.error(concat("an upstream takes at most ", max_servers, " servers; write a host name that has them all"));
+    return {};
+  }
+  std::vector<Server> servers;
+  for (const Value& item : items) {
+    auto server = item.parse([&](std::string_view text) { return parse_server(text, item.report().folder()); },
+                             concat("a URL such as ", upstream_example));
+    if (server) servers.push_back(*std::move(server));
+  }
+  if (servers.size() != items.size()) servers.clear();
+  return servers;
+}
+
+Upstream read_upstream(std::string_view name, const Value& value) {
+  if (!value.is(Node::Kind::mapping)) return {.name = std::string(name), .servers = read_servers(value)};
+  const Mapping keys = value.mapping({"servers", "ca_file", "server_name"});
+  Upstream upstream{.name = std::string(name),
+                    .servers = read_servers(keys.required("servers", upstream_example)),
+                    .ca_pem = read_authorities(keys["ca_file"]),
+                    .server_name = keys["server_name"].parse(parse_server_name, "a host name").value_or("")};
+  const auto& servers = upstream.servers;
+  if (!servers.empty() && std::none_of(servers.begin(), servers.end(), [](const Server& each) { return each.tls; })) {
+    for (const std::string_view key : {"ca_file", "server_name"}) {
+      if (keys[key])
+        keys[key].warn(concat(key, " does nothing, since no server is https; write https://, or remove it"));
+    }
+  }
+  return upstream;
+}
+
+Upstream read_upstream_flag(std::string_view text, Report& report) {
+  Upstream upstream{.name = std::string(default_upstream)};
+  if (auto server = parse_server(base::trim(text), {})) {
+    upstream.servers.push_back(*std::move(server));
+  } else {
+    report.flag_error("--upstream", server.error().message);
+  }
+  return upstream;
+}
+
+}  // namespace
+
+void read_upstreams(const Mapping& root, const Overrides& overrides, Config& config) {
+  const Value others = root["upstreams"];
+  config.upstreams.push_back(overrides.upstream
+                                 ? read_upstream_flag(*overrides.upstream, others.report())
+                                 : read_upstream(default_upstream, root.required("upstream", upstream_example)));
+  for (const NamedValue& entry : others.named_values()) {
+    if (config.upstreams.size() > max_upstreams) {
+      return entry.key.error(concat("this is past the limit of ", max_upstreams, " upstreams; remove some"));
+    }
+    if (entry.name == default_upstream) {
+      entry.key.error("the name \"default\" stands for the top-level upstream; choose another");
+    } else if (!is_word(entry.name, "-_.")) {
+      entry.key.error(concat(quote(entry.name),
+                             " is not an upstream's name; write letters, digits, hyphens, underscores and dots"));
+    }
+    config.upstreams.push_back(read_upstream(entry.name, entry.value));
+  }
+}
+
+std::size_t find_upstream(const Value& value, const std::vector<Upstream>& upstreams) {
+  const auto name = value.text();
+  if (!name) return 0;
+  std::vector<std::string_view> names;
+  for (const Upstream& upstream : upstreams) {
+    if (upstream.name == *name) return names.size();
+    names.emplace_back(upstream.name);
+  }
+  if (name->find(':') != npos) {
+    value.error("a group takes an upstream's name, not its address; add upstreams: {NAME: URL} at the top level");
+  } else {
+    value.reject({describe_unknown_name("upstream", *name, names)}, "the name of an upstream");
+  }
+  return 0;
+}
+
+}  // namespace throttlegate::config
