@@ -19,6 +19,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # g++ 12 reports an overlap inside std::string's operator+ that cannot happen.
   add_compile_options(-Wno-restrict)
 endif()
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # A module is compiled as one file, which makes g++ take its sources for headers.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 if(THROTTLEGATE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -1,9 +1,11 @@
 #include "throttlegate/app/command_line.hpp"
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 
 #include "commands.hpp"
+#include "machine.hpp"
 #include "throttlegate/base/text.hpp"
 
 namespace throttlegate::app {
@@ -21,6 +23,7 @@ void add_run(CLI::App& app, ExitStatus& status) {
   auto* upstream = command.add_option("--upstream", options->overrides.upstream, "The app")->type_name("URL");
   command.add_option("--admin-listen", options->overrides.admin_listen, "Where the admin routes are served")
       ->type_name("ADDRESS");
+  command.add_flag("--watch", options->watch, "Reload when the config, or a file that it names, changes");
   command.add_flag("--demo", options->demo, "Put a built-in echo app behind the gateway")->excludes(upstream);
   command.callback([options, &status] { status = run(*options); });
 }
@@ -32,15 +35,33 @@ void add_check(CLI::App& app, ExitStatus& status) {
   command.callback([file, &status] { status = check(*file); });
 }
 
+/// People leave the scheme out, as they do in `admin.listen`.
+base::Url parse_admin_url(const std::string& text) {
+  const bool has_scheme = text.find("://") != std::string::npos || text.starts_with("unix:");
+  auto url = base::Url::parse(has_scheme ? text : "http://" + text);
+  if (!url) throw CLI::ValidationError("--admin", url.error().message);
+  return *std::move(url);
+}
+
+void add_healthcheck(CLI::App& app, ExitStatus& status) {
+  auto url = std::make_shared<std::string>();
+  CLI::App& command = *app.add_subcommand("healthcheck", "Exit 0 if a running gateway is ready");
+  command.add_option("--admin", *url, "Its admin listener")->type_name("URL")->required();
+  command.callback([url, &status] { status = healthcheck(parse_admin_url(*url)); });
+}
+
 }  // namespace
 
 int run_command_line(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  reserve_standard_descriptors();
   CLI::App app("A reverse proxy that rate-limits an app from a YAML route table.", "throttlegate");
   app.set_version_flag("--version", "throttlegate " THROTTLEGATE_VERSION);
   app.require_subcommand(0, 1);
   ExitStatus status = fine;
   add_run(app, status);
   add_check(app, status);
+  add_healthcheck(app, status);
 
   try {
     app.parse(argc, argv);

@@ -5,6 +5,8 @@
 #include <csignal>
 
 #include "daemon.hpp"
+#include "service_manager.hpp"
+#include "throttlegate/net/fetch.hpp"
 #include "throttlegate/tools/route_table.hpp"
 
 namespace throttlegate::app {
@@ -17,20 +19,21 @@ void print_errors(const std::vector<std::string>& lines) {
 }  // namespace
 
 ExitStatus run(RunOptions options) {
-  std::signal(SIGPIPE, SIG_IGN);
+  // Until the daemon handles it, a reload would be the end of the process.
+  std::signal(SIGHUP, SIG_IGN);
+  std::vector<net::Descriptor> inherited = take_inherited_sockets();
   net::Descriptor demo_socket;
   if (options.demo) {
-    auto listening = net::listen({"127.0.0.1", 0}, 1);
-    if (!listening) throw std::runtime_error(listening.error().message);
-    options.overrides.upstream = "http://" + listening->address.text();
-    demo_socket = std::move(listening->sockets.front());
+    net::Listening listening = net::listen({"127.0.0.1", 0}).value_or_throw();
+    options.overrides.upstream = "http://" + listening.address.text();
+    demo_socket = std::move(listening.sockets.front());
   }
 
   const config::Loaded loaded = config::load(options.config_file, options.overrides);
   print_errors(loaded.errors);
   if (!loaded.config) return bad_usage;
 
-  Daemon daemon(loaded, std::move(demo_socket));
+  Daemon daemon(std::move(options), loaded, std::move(inherited), std::move(demo_socket));
   daemon.run();
   return fine;
 }
@@ -42,6 +45,16 @@ ExitStatus check(const std::string& config_file) {
   if (!loaded.config) return bad_usage;
   fmt::print("{}", tools::describe_routes(*loaded.config));
   return fine;
+}
+
+ExitStatus healthcheck(const base::Url& admin) {
+  net::FetchRequest request{.url = admin, .timeout = std::chrono::seconds(3)};
+  request.url.target = "/readyz";
+  const auto answer = net::fetch_and_wait(request);
+  if (answer && answer->status == 200) return fine;
+  fmt::print(stderr, "{} is not ready: {}\n", base::printable(admin.endpoint.text()),
+             answer ? fmt::format("/readyz answered {}", answer->status) : answer.error().message);
+  return failure;
 }
 
 }  // namespace throttlegate::app

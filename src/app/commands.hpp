@@ -3,6 +3,7 @@
 #include <string>
 
 #include "throttlegate/app/command_line.hpp"
+#include "throttlegate/base/url.hpp"
 #include "throttlegate/config/load.hpp"
 
 namespace throttlegate::app {
@@ -10,10 +11,12 @@ namespace throttlegate::app {
 struct RunOptions {
   std::string config_file;
   config::Overrides overrides;
+  bool watch = false;
   bool demo = false;
 };
 
 [[nodiscard]] ExitStatus run(RunOptions options);
 [[nodiscard]] ExitStatus check(const std::string& config_file);
+[[nodiscard]] ExitStatus healthcheck(const base::Url& admin);
 
 }  // namespace throttlegate::app

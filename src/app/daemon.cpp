@@ -1,12 +1,14 @@
 #include "daemon.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <stdexcept>
 
 #include "demo_app.hpp"
 #include "machine.hpp"
+#include "service_manager.hpp"
 
 namespace throttlegate::app {
 namespace {
@@ -15,83 +17,152 @@ using telemetry::Level;
 
 constexpr std::size_t max_admin_connections = 128;
 constexpr std::size_t max_demo_connections = 4096;
-
-net::Listening listen_or_throw(const base::Endpoint& address, std::size_t threads) {
-  auto listening = net::listen(address, threads);
-  if (!listening) throw std::runtime_error(listening.error().message);
-  return *std::move(listening);
-}
+constexpr base::Duration first_keys_patience{2000};
+constexpr base::Duration watch_interval{150};
 
 }  // namespace
 
-Daemon::Daemon(const config::Loaded& loaded, net::Descriptor demo_socket)
-    : config_(loaded.config),
-      log_(STDERR_FILENO, config_->log.level, config_->log.format),
+Daemon::Daemon(RunOptions options, const config::Loaded& loaded, std::vector<net::Descriptor> inherited,
+               net::Descriptor demo_socket)
+    : options_(std::move(options)),
+      worker_count_(loaded.config->workers != 0 ? loaded.config->workers : usable_cpus()),
+      log_(STDERR_FILENO, loaded.config->log.level, loaded.config->log.format),
       control_([this](std::string_view what) {
         log_.write(Level::error, "internal.error", {{"error", what}});
       }),
-      signals_(control_, {SIGTERM, SIGINT}, [this](int number) { on_signal(number); }),
-      table_(config_->store.max_keys),
-      shared_(log_) {
-  raise_descriptor_limit();
-  for (const std::string& warning : loaded.warnings) log_.write(Level::warn, "config.warning", {{"message", warning}});
-  log_.write(Level::warn, "store.per_instance",
-             {{"message", "counts are per instance: each gateway has its own budget in its own memory"}});
+      signals_(control_, {SIGTERM, SIGINT, SIGHUP}, [this](int number) { on_signal(number); }),
+      snapshots_(loaded.config, worker_count_, control_, log_),
+      table_(config().store.max_keys),
+      shared_(log_),
+      identity_(control_, log_, shared_.unknown_key_seen, [this] { publish(); }),
+      admin_routes_({snapshots_.current().config, snapshots_.current().backends, shared_.metrics, log_, table_,
+                     THROTTLEGATE_VERSION}) {
+  files_.watch(loaded.files);
+  listeners_ = open_listeners(config(), worker_count_, std::move(inherited));
   if (demo_socket) demo_server_.emplace(control_, std::move(demo_socket), max_demo_connections, echo);
-  start_admin();
   start_workers();
-  admin_routes_.set_ready(true);
-}
-
-void Daemon::start_admin() {
-  if (!config_->admin.listen) return;
-  net::Listening listening = listen_or_throw(*config_->admin.listen, 1);
-  admin_server_.emplace(control_, std::move(listening.sockets.front()), max_admin_connections,
-                        [this](const auto& request, auto& reply) { return admin_routes_.answer(request, reply); });
-  log_.write(Level::info, "admin.listening", {{"address", listening.address.text()}});
+  if (listeners_.admin) {
+    admin_server_.emplace(control_, std::move(listeners_.admin->sockets.front()), max_admin_connections,
+                          [this](const auto& request, auto& reply) { return admin_routes_.answer(request, reply); });
+  }
+  if (options_.watch) control_.spawn(watch_files());
+  if (const auto timeout = watchdog_timeout()) control_.spawn(feed_watchdog(*timeout));
+  log_warnings(loaded);
+  identity_.follow(config());
+  control_.spawn(open_doors());
 }
 
 void Daemon::start_workers() {
-  const unsigned count = config_->workers != 0 ? config_->workers : usable_cpus();
-  std::vector<net::Listening> listeners;
-  for (const config::Listener& listener : config_->listeners)
-    listeners.push_back(listen_or_throw(listener.address, count));
-
-  proxy::Snapshot snapshot{config_};
-  for (const config::Upstream& upstream : config_->upstreams) {
-    snapshot.backends.push_back(upstream::Backend::open(upstream, control_, log_));
-  }
   const auto open_store = [this](net::Loop& /*loop*/) { return std::make_unique<store::MemoryStore>(table_); };
-  for (unsigned worker = 0; worker < count; ++worker) {
-    std::vector<net::Descriptor> sockets;
-    sockets.reserve(listeners.size());
-    for (net::Listening& listening : listeners) sockets.push_back(std::move(listening.sockets[worker]));
-    workers_.push_back(std::make_unique<proxy::Worker>(shared_, open_store, snapshot, std::move(sockets)));
-  }
-  for (const net::Listening& listening : listeners) {
-    log_.write(Level::info, "listening", {{"address", listening.address.text()}, {"workers", count}});
+  for (unsigned worker = 0; worker < worker_count_; ++worker) {
+    std::vector<proxy::ListeningSocket> sockets;
+    sockets.reserve(listeners_.gateway.size());
+    for (net::Listening& listening : listeners_.gateway) {
+      sockets.push_back({std::move(listening.sockets[worker]), listening.inherited});
+    }
+    workers_.push_back(std::make_unique<proxy::Worker>(shared_, open_store, snapshots_.current(), std::move(sockets)));
   }
 }
 
-void Daemon::on_signal(int /*number*/) {
+void Daemon::log_warnings(const config::Loaded& loaded) {
+  for (const std::string& warning : loaded.warnings) log_.write(Level::warn, "config.warning", {{"message", warning}});
+}
+
+net::Task<> Daemon::open_doors() {
+  // Until the JWKS is here every caller is anonymous, so the first clients wait a moment in the backlog.
+  const net::Instant deadline = net::now() + first_keys_patience;
+  while (!identity_.is_settled() && net::now() < deadline) co_await net::sleep_for(control_, base::Duration(1));
+  for (const auto& worker : workers_) worker->start_accepting();
+  admin_routes_.set_ready(!stopping_);
+
+  log_.write(Level::warn, "store.per_instance",
+             {{"message", "counts are per instance: each gateway has its own budget in its own memory"}});
+  for (const base::Endpoint& address : listeners_.unused) {
+    log_.write(Level::warn, "socket.unused",
+               {{"address", address.text()}, {"message", "this socket from systemd matches no listen address"}});
+  }
+  if (listeners_.admin) log_.write(Level::info, "admin.listening", {{"address", listeners_.admin->address.text()}});
+  for (const net::Listening& listening : listeners_.gateway) {
+    log_.write(Level::info, "listening", {{"address", listening.address.text()}, {"workers", worker_count_}});
+  }
+  notify("READY=1");
+}
+
+void Daemon::on_all_workers(const Errand& errand, const std::function<void()>& then) {
+  const auto left = std::make_shared<std::size_t>(workers_.size());
+  const auto count_one = [left, then] {
+    if (--*left == 0) then();
+  };
+  for (const auto& worker : workers_) errand(*worker, [this, count_one] { control_.post(count_one); });
+}
+
+void Daemon::publish(const std::function<void()>& then) {
+  snapshots_.amend_identity(identity_);
+  on_all_workers([this](proxy::Worker& worker, auto done) { worker.reload(snapshots_.current(), std::move(done)); },
+                 then);
+}
+
+void Daemon::on_signal(int number) {
+  if (number == SIGHUP) return reload();
   // A second signal is an operator who will not wait.
   if (std::exchange(stopping_, true)) return control_.stop();
   control_.spawn(drain());
 }
 
+void Daemon::reload() {
+  if (stopping_) return;
+  const auto monotonic = std::chrono::steady_clock::now().time_since_epoch();
+  notify(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", monotonic / std::chrono::microseconds(1)));
+
+  config::Loaded loaded;
+  try {
+    loaded = config::load(options_.config_file, options_.overrides);
+    files_.watch(loaded.files);
+    if (loaded.config) snapshots_.make(loaded.config);
+  } catch (const std::exception& error) {
+    loaded.errors.emplace_back(error.what());
+  }
+  shared_.metrics.count_reload(loaded.errors.empty());
+  if (!loaded.errors.empty()) {
+    log_.write(Level::error, "config.rejected", {{"errors", fmt::to_string(fmt::join(loaded.errors, "\n"))}});
+    return notify("READY=1");
+  }
+
+  log_.configure(config().log.level, config().log.format);
+  log_warnings(loaded);
+  if (const std::string settings = snapshots_.settings_needing_restart(); !settings.empty()) {
+    log_.write(Level::warn, "config.restart_needed",
+               {{"settings", settings}, {"message", "these settings keep their old values until a restart"}});
+  }
+  identity_.follow(config());
+  publish([this] {
+    log_.write(Level::info, "config.reloaded", {{"file", options_.config_file}});
+    if (!stopping_) notify("READY=1");
+  });
+}
+
+net::Task<> Daemon::watch_files() {
+  for (;;) {
+    co_await net::sleep_for(control_, watch_interval);
+    if (files_.poll()) reload();
+  }
+}
+
+net::Task<> Daemon::feed_watchdog(base::Duration timeout) {
+  for (;;) {
+    on_all_workers(&proxy::Worker::ping, [] { notify("WATCHDOG=1"); });
+    co_await net::sleep_for(control_, timeout / 3);
+  }
+}
+
 net::Task<> Daemon::drain() {
-  const config::Timeouts timeouts = config_->http.timeouts;
+  const config::Timeouts timeouts = config().http.timeouts;
   admin_routes_.set_ready(false);
+  notify("STOPPING=1");
   log_.write(Level::info, "draining");
   co_await net::sleep_for(control_, timeouts.shutdown_delay);
 
-  for (const auto& worker : workers_) {
-    worker->drain([this] {
-      control_.post([this] {
-        if (++workers_drained_ == workers_.size()) control_.stop();
-      });
-    });
-  }
+  on_all_workers(&proxy::Worker::drain, [this] { control_.stop(); });
   co_await net::sleep_for(control_, timeouts.drain);
   log_.write(Level::warn, "drain.timeout", {{"message", "closing the connections that are still open"}});
   control_.stop();

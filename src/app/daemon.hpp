@@ -1,44 +1,66 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "commands.hpp"
+#include "file_watch.hpp"
+#include "listeners.hpp"
+#include "snapshot.hpp"
 #include "throttlegate/admin/routes.hpp"
-#include "throttlegate/config/load.hpp"
 #include "throttlegate/net/signals.hpp"
 #include "throttlegate/net/small_server.hpp"
-#include "throttlegate/proxy/worker.hpp"
 #include "throttlegate/store/memory.hpp"
 
 namespace throttlegate::app {
 
-/// The running gateway. Its own thread handles signals and the admin routes; the workers serve the clients.
+/// The running gateway. Its own thread handles signals, reloads and the admin routes; the workers serve the clients.
 class Daemon {
  public:
   /// Starts serving, or throws with a message for the operator.
-  Daemon(const config::Loaded& loaded, net::Descriptor demo_socket);
+  Daemon(RunOptions options, const config::Loaded& loaded, std::vector<net::Descriptor> inherited,
+         net::Descriptor demo_socket);
 
   /// Returns after the drain that SIGTERM or SIGINT starts.
   void run() { control_.run(); }
 
  private:
+  using Errand = std::function<void(proxy::Worker&, std::function<void()> done)>;
+
+  [[nodiscard]] const config::Config& config() const noexcept { return *snapshots_.current().config; }
   void start_workers();
-  void start_admin();
+  net::Task<> open_doors();
+  void log_warnings(const config::Loaded& loaded);
+
+  /// Calls `then` on this thread once every worker has done its errand.
+  void on_all_workers(const Errand& errand, const std::function<void()>& then);
+
+  /// Hands the config, with the latest keys and profiles, to the workers.
+  void publish(const std::function<void()>& then = [] {});
+
   void on_signal(int number);
+  void reload();
+  net::Task<> watch_files();
+  net::Task<> feed_watchdog(base::Duration timeout);
   net::Task<> drain();
 
-  std::shared_ptr<const config::Config> config_;
+  RunOptions options_;
+  unsigned worker_count_;
   telemetry::Log log_;
   net::Loop control_;
   net::Signals signals_;
+  SnapshotMaker snapshots_;
   store::MemoryTable table_;
   proxy::Shared shared_;
+  IdentityRefresher identity_;
+  Listeners listeners_;
+  FileWatch files_;
   admin::Routes admin_routes_;
   std::optional<net::SmallServer> admin_server_;
   std::optional<net::SmallServer> demo_server_;
   std::vector<std::unique_ptr<proxy::Worker>> workers_;
-  std::size_t workers_drained_ = 0;
   bool stopping_ = false;
 };
 

@@ -1,7 +1,9 @@
 #include "machine.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -50,6 +52,12 @@ unsigned usable_cpus() {
   const unsigned allowed =
       ::sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
   return std::max(1U, std::min(allowed, cgroup_cpus("/").value_or(allowed)));
+}
+
+void reserve_standard_descriptors() noexcept {
+  for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; ++descriptor) {
+    if (::fcntl(descriptor, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
 }
 
 std::size_t raise_descriptor_limit() {

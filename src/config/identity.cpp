@@ -1,7 +1,14 @@
+#include <array>
+
 #include "sections.hpp"
+#include "throttlegate/config/tenant_profiles.hpp"
+#include "throttlegate/http/head.hpp"
 
 namespace throttlegate::config {
 namespace {
+
+/// The size of HS256's digest (RFC 7518, 3.2).
+constexpr std::size_t min_jwt_secret_bytes = 32;
 
 void read_token(const Value& value, policy::TokenRules& rules) {
   const Mapping token = value.mapping({"header", "scheme", "invalid_statuses"});
@@ -20,11 +27,186 @@ void read_token(const Value& value, policy::TokenRules& rules) {
   }
 }
 
+/// An empty setting would silently turn a check off, as when its variable is blank.
+std::optional<std::string> filled_text(const Value& value) {
+  auto text = value.text();
+  if (!text || !text->empty()) return text;
+  value.error(concat(value.shown(), " is empty; write a value, or remove the line"));
+  return std::nullopt;
+}
+
+void set_jwt_keys(const Value& source, base::Result<identity::KeySet> keys, policy::IdentityRules& rules) {
+  if (!keys) return source.error(keys.error().message);
+  rules.keys = std::make_shared<const identity::KeySet>(*std::move(keys));
+}
+
+void set_jwt_secret(const Value& source, std::string_view secret, policy::IdentityRules& rules) {
+  set_jwt_keys(source, identity::KeySet::from_secret(secret), rules);
+  if (!secret.empty() && secret.size() < min_jwt_secret_bytes) {
+    source.warn(concat("the secret is short enough to be guessed from one token; use at least ", min_jwt_secret_bytes,
+                       " random bytes"));
+  }
+}
+
+void read_jwks_source(const Mapping& jwt, policy::IdentityRules& rules) {
+  const Value where = jwt["jwks_url"];
+  if (!where) {
+    for (const std::string_view key : {"jwks_refresh", "ca_file"}) {
+      if (jwt[key] && !jwt.is_garbled("jwks_url")) jwt[key].error(concat(key, " goes with jwks_url; remove it"));
+    }
+    return;
+  }
+  policy::JwksSource source;
+  source.refresh = jwt["jwks_refresh"].duration(std::chrono::seconds(1)).value_or(source.refresh);
+  if (auto authorities = jwt["ca_file"].file()) {
+    source.ca_pem = std::move(authorities->text);
+    if (source.ca_pem.find("-----BEGIN CERTIFICATE-----") == npos) {
+      jwt["ca_file"].error(concat(jwt["ca_file"].shown(), " holds no certificate; give a PEM file of authorities"));
+    }
+  }
+  const auto written = where.text();
+  if (!written) return;
+  // The parser's own error may quote a password in the URL.
+  auto url = base::Url::parse(base::trim(*written));
+  if (!url) return where.error("jwks_url is not a URL without a user name; write https://HOST/PATH");
+  const auto address = base::Address::parse(url->endpoint.host);
+  const bool is_local =
+      url->endpoint.is_unix() || base::iequals(url->endpoint.host, "localhost") || (address && address->is_loopback());
+  if (!url->tls && !is_local) where.warn("anyone on the network could replace keys that come over http; write https");
+  source.url = *std::move(url);
+  rules.jwks = std::move(source);
+}
+
+void read_jwt_keys(const Value& value, const Mapping& jwt, policy::IdentityRules& rules) {
+  constexpr auto sources = std::to_array<std::string_view>({"secret", "secret_file", "public_key_file", "jwks_url"});
+  std::string_view chosen;
+  bool is_garbled = false;
+  for (const std::string_view key : sources) {
+    is_garbled |= jwt.is_garbled(key);
+    if (!jwt[key]) continue;
+    if (!chosen.empty()) return jwt[key].error(concat("jwt has both ", chosen, " and ", key, "; keep one"));
+    chosen = key;
+  }
+  if (chosen.empty() && !is_garbled) value.error(concat("jwt has no key; write one of ", alternatives(sources)));
+
+  if (const auto secret = jwt["secret"].text()) set_jwt_secret(jwt["secret"], *secret, rules);
+  if (auto file = jwt["secret_file"].file()) {
+    while (file->text.ends_with('\n')) file->text.pop_back();
+    set_jwt_secret(jwt["secret_file"], file->text, rules);
+    // The file is read as text, which would change a carriage return among raw bytes.
+    if (rules.keys && file->text.find('\n') != npos) {
+      jwt["secret_file"].warn(
+          "the secret has a line break inside, so it may not match the app's; write it on one line");
+    }
+  }
+  if (const auto file = jwt["public_key_file"].file()) {
+    set_jwt_keys(jwt["public_key_file"], identity::KeySet::from_pem(file->text), rules);
+  }
+  read_jwks_source(jwt, rules);
+}
+
+void read_jwt(const Value& value, policy::IdentityRules& rules) {
+  if (!value) return;
+  const Mapping jwt = value.mapping({"secret", "secret_file", "public_key_file", "jwks_url", "jwks_refresh", "ca_file",
+                                     "issuer", "audience", "user_claim", "tenant_claim", "profile_claim", "cookie"});
+  read_jwt_keys(value, jwt, rules);
+  identity::JwtSettings settings;
+  settings.issuer = filled_text(jwt["issuer"]).value_or("");
+  for (const Value& item : jwt["audience"].filled_list("authenticated")) {
+    if (auto audience = filled_text(item)) settings.audiences.push_back(*std::move(audience));
+  }
+  settings.user_claim = filled_text(jwt["user_claim"]).value_or(settings.user_claim);
+  settings.tenant_claim = filled_text(jwt["tenant_claim"]).value_or("");
+  settings.profile_claim = filled_text(jwt["profile_claim"]).value_or("");
+  rules.jwt = std::make_shared<const identity::JwtSettings>(std::move(settings));
+
+  rules.cookie = filled_text(jwt["cookie"]).value_or("");
+  if (!rules.cookie.empty() && !is_word(rules.cookie, "!#$%&'*+-.^_`|~:@/")) {
+    jwt["cookie"].error(concat(jwt["cookie"].shown(), " is not a cookie's name; write one such as session"));
+  }
+}
+
+std::string identity_header_name(const Value& value) {
+  std::string name = value.header_name().value_or("");
+  if (http::field_id(name) != http::FieldId::other) {
+    value.error(concat(value.shown(), " already has a meaning in HTTP; write a field such as X-User-Id"));
+  }
+  return name;
+}
+
+void read_identity_headers(const Value& value, policy::IdentityHeaders& rules) {
+  if (!value) return;
+  const Mapping headers = value.mapping({"from", "user", "tenant"});
+  std::vector<base::Cidr> ranges;
+  for (const Value& item : headers.required("from", "[10.0.0.9]").filled_list("10.0.0.9")) {
+    const auto text = item.text();
+    if (!text) continue;
+    if (item.says("unix")) {
+      rules.from_unix_peers = true;
+    } else if (const auto range = base::Cidr::parse(base::trim(*text))) {
+      ranges.push_back(*range);
+      if (base::trim(*text).ends_with("/0"))
+        item.warn(concat(item.shown(), " lets anyone be any user; list only your own proxy"));
+    } else {
+      item.error(concat(item.shown(), " is not an address or CIDR; write one such as 10.0.0.0/8, or unix"));
+    }
+  }
+  rules.from = base::CidrSet(std::move(ranges));
+  rules.user = identity_header_name(headers["tenant"] ? headers["user"] : headers.required("user", "X-User-Id"));
+  rules.tenant = identity_header_name(headers["tenant"]);
+}
+
+policy::TenantProfiles read_profile_mapping(const Value& value) {
+  policy::TenantProfiles profiles;
+  for (const NamedValue& entry : value.named_values()) {
+    if (auto profile = filled_text(entry.value)) profiles.emplace(entry.name, *std::move(profile));
+  }
+  return profiles;
+}
+
+policy::TenantProfiles read_profile_file(const TextFile& file, Report& report) {
+  const Tree tree(file, report);
+  if (tree.root() == nullptr || tree.root()->kind == Node::Kind::empty) return {};
+  return read_profile_mapping(Value(tree.root(), report, "identity.tenant_profiles"));
+}
+
+void read_tenant_profiles(const Value& listed, const Value& in_file, policy::IdentityRules& rules) {
+  if (!listed && !in_file) return;
+  if (listed && in_file) return in_file.error("identity has both tenant_profiles and tenant_profiles_file; keep one");
+  policy::TenantProfiles profiles = read_profile_mapping(listed);
+  if (const auto file = in_file.file()) {
+    rules.tenant_profiles_file = in_file.report().files()[file->index].string();
+    profiles = read_profile_file(*file, in_file.report());
+  }
+  rules.tenant_profiles = std::make_shared<const policy::TenantProfiles>(std::move(profiles));
+  if (!rules.has_tenant_source()) {
+    (listed ? listed : in_file)
+        .warn("no caller has a tenant, so none gets a profile; write jwt.tenant_claim or headers.tenant");
+  }
+}
+
 }  // namespace
 
 void read_identity(const Value& value, Config& config) {
-  const Mapping identity = value.mapping({"token"});
-  read_token(identity["token"], config.rules.token);
+  const Mapping keys = value.mapping({"jwt", "headers", "token", "tenant_profiles", "tenant_profiles_file"});
+  read_jwt(keys["jwt"], config.rules.identity);
+  read_identity_headers(keys["headers"], config.rules.identity.headers);
+  read_token(keys["token"], config.rules.token);
+  read_tenant_profiles(keys["tenant_profiles"], keys["tenant_profiles_file"], config.rules.identity);
+}
+
+base::Result<policy::TenantProfiles> load_tenant_profiles(const std::filesystem::path& file) {
+  Report report;
+  policy::TenantProfiles profiles;
+  if (const auto content = report.read(file); !content) {
+    report.error({}, content.error().message);
+  } else if (content->text.find_first_not_of(" \t\n") == npos) {
+    report.error({}, "the file is empty; write {} to give no tenant a profile");
+  } else {
+    profiles = read_profile_file(*content, report);
+  }
+  if (report.failed()) return base::Error{report.errors().front()};
+  return profiles;
 }
 
 }  // namespace throttlegate::config

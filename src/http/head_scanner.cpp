@@ -5,7 +5,6 @@ namespace throttlegate::http {
 namespace {
 
 constexpr std::size_t max_leading_blank_lines = 8;
-constexpr std::size_t npos = std::string_view::npos;
 
 bool ends_with_version(std::string_view line) noexcept {
   constexpr std::size_t version_bytes = std::string_view(" HTTP/1.1\r").size();

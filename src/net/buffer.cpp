@@ -8,9 +8,6 @@ namespace {
 
 constexpr std::size_t first_capacity = std::size_t{8} << 10;
 
-/// What an inbox grows to while reads keep filling it.
-constexpr std::size_t bulk_capacity = std::size_t{64} << 10;
-
 }  // namespace
 
 void Inbox::make_room() {

@@ -18,7 +18,7 @@ Connected connect_failure(int error_number) {
 
 }  // namespace
 
-Task<Connected> connect(Waker& waker, const SocketAddress& address, Instant deadline) {
+Task<Connected> connect(Waker& waker, const SocketAddress& address, Instant deadline, TlsSession tls) {
   Descriptor socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) co_return connect_failure(errno);
   const int on = 1;
@@ -37,10 +37,33 @@ Task<Connected> connect(Waker& waker, const SocketAddress& address, Instant dead
     if (!backlog_is_full) stream->watch().await(Direction::write);
     co_await waker.wait_until(backlog_is_full ? now() : deadline);
   }
+  if (tls) {
+    const auto failure = co_await stream->start_tls(waker, std::move(tls), deadline);
+    const auto fault = now() >= deadline ? Connected::Fault::timed_out : Connected::Fault::refused;
+    if (failure) co_return Connected{.fault = fault, .reason = failure->message};
+  }
   // Asio never withdraws an interest in writing, and would report it with every later wait for a read.
   stream->watch().forget();
   stream->watch().exhaust(Direction::read);
   co_return Connected{std::move(stream)};
+}
+
+Task<Connected> connect_to_host(Waker& waker, const base::Endpoint& endpoint, Instant deadline, const TlsContext* tls,
+                                std::string tls_host) {
+  Connected connected{.fault = Connected::Fault::refused};
+  const auto addresses = co_await resolve(waker, endpoint, deadline);
+  if (!addresses) {
+    connected.reason = addresses.error().message;
+    co_return connected;
+  }
+  if (tls_host.empty()) tls_host = endpoint.host;
+  for (std::size_t i = 0; i < addresses->size() && !connected.stream; ++i) {
+    // A silent address must leave time for the others.
+    const Instant share = now() + (deadline - now()) / (i + 1 < addresses->size() ? 2 : 1);
+    TlsSession session = tls != nullptr ? tls->connect(tls_host) : TlsSession();
+    connected = co_await connect(waker, (*addresses)[i], share, std::move(session));
+  }
+  co_return connected;
 }
 
 }  // namespace throttlegate::net

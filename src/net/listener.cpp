@@ -1,8 +1,10 @@
 #include "throttlegate/net/listener.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 
@@ -10,11 +12,6 @@
 
 namespace throttlegate::net {
 namespace {
-
-constexpr int backlog = 4096;
-
-/// How many connections one worker takes before those that it has get a turn.
-constexpr int accepts_per_turn = 32;
 
 void set_option(const Descriptor& socket, int level, int name, int value) noexcept {
   ::setsockopt(socket.get(), level, name, &value, sizeof value);
@@ -27,89 +24,87 @@ base::Error listen_error(const base::Endpoint& address, int error_number) {
   return {fmt::format("cannot listen on {}: {}; {}", address.text(), error_text(error_number), cure)};
 }
 
+Descriptor new_socket(const SocketAddress& address) {
+  return Descriptor(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
 /// Sets errno if it fails.
-Descriptor bound_socket(const SocketAddress& address, bool shares_port) {
-  Descriptor socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+Descriptor bound_socket(const SocketAddress& address, const ListenOptions& options, bool shares_port) {
+  Descriptor socket = new_socket(address);
   if (!socket) return {};
   set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   if (shares_port) set_option(socket, SOL_SOCKET, SO_REUSEPORT, 1);
-  if (address.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (address.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, options.ipv6_only ? 1 : 0);
   // Accepted sockets inherit it.
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   if (::bind(socket.get(), address.raw(), address.size) != 0) return {};
   return socket;
 }
 
-/// Errors that belong to the one connection that was being accepted.
-bool is_passing(int error_number) noexcept {
-  return error_number == ECONNABORTED || error_number == EINTR || error_number == EPROTO ||
-         error_number == EHOSTUNREACH || error_number == ENETUNREACH;
+/// All threads accept from the one queue of `socket`.
+base::Result<Listening> share(Descriptor socket, std::size_t threads) {
+  Listening listening{SocketAddress::of_socket(socket.get()).endpoint()};
+  for (std::size_t i = 1; i < threads; ++i) {
+    if (!listening.sockets.emplace_back(::fcntl(socket.get(), F_DUPFD_CLOEXEC, 0))) {
+      return listen_error(listening.address, errno);
+    }
+  }
+  listening.sockets.push_back(std::move(socket));
+  return listening;
+}
+
+/// Removes a socket file on which nobody listens; any other file stays.
+void remove_if_abandoned(const SocketAddress& address) {
+  const std::string path = address.endpoint().unix_path;
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) return;
+  const Descriptor probe = new_socket(address);
+  if (::connect(probe.get(), address.raw(), address.size) != 0 && errno == ECONNREFUSED) ::unlink(path.c_str());
+}
+
+base::Result<Listening> listen_on_path(const SocketAddress& native, const base::Endpoint& address,
+                                       const ListenOptions& options) {
+  remove_if_abandoned(native);
+  Descriptor socket = bound_socket(native, options, false);
+  if (!socket) return listen_error(address, errno);
+  std::shared_ptr<void> file(nullptr, [native](void* /*nothing*/) { remove_if_abandoned(native); });
+  if (::chmod(address.unix_path.c_str(), options.mode) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
+    return listen_error(address, errno);
+  }
+  auto listening = share(std::move(socket), options.threads);
+  if (listening) listening->file = std::move(file);
+  return listening;
 }
 
 }  // namespace
 
-base::Result<Listening> listen(const base::Endpoint& address, std::size_t threads) {
-  base::Endpoint literal = address;
-  if (literal.host == "localhost") literal.host = "127.0.0.1";
-  auto native = SocketAddress::from(literal);
+base::Result<Listening> listen(const base::Endpoint& address, const ListenOptions& options) {
+  auto native = SocketAddress::from(address);
   if (!native) return listen_error(address, EADDRNOTAVAIL);
+  if (address.is_unix()) return listen_on_path(*native, address, options);
 
   // Binding alone first finds a port that is taken: SO_REUSEPORT would share it with another gateway, silently.
-  Descriptor probe = bound_socket(*native, false);
-  if (!probe && errno == EAFNOSUPPORT && address.host == "::") return listen({"0.0.0.0", address.port}, threads);
+  Descriptor probe = bound_socket(*native, options, false);
+  if (!probe && errno == EAFNOSUPPORT && address.host == "::") return listen({"0.0.0.0", address.port}, options);
   if (!probe) return listen_error(address, errno);
   native = SocketAddress::of_socket(probe.get());
 
   Listening listening{native->endpoint()};
-  for (std::size_t i = 0; i < threads; ++i) {
-    Descriptor socket = threads == 1 ? std::exchange(probe, {}) : bound_socket(*native, true);
-    if (!socket || ::listen(socket.get(), backlog) != 0) return listen_error(address, errno);
+  for (std::size_t i = 0; i < options.threads; ++i) {
+    Descriptor socket = options.threads == 1 ? std::exchange(probe, {}) : bound_socket(*native, options, true);
+    if (!socket || ::listen(socket.get(), SOMAXCONN) != 0) return listen_error(address, errno);
     listening.sockets.push_back(std::move(socket));
   }
   return listening;
 }
 
-Acceptor::Acceptor(Loop& loop, Descriptor socket, OnConnection on_connection, OnTrouble on_trouble)
-    : waker_(loop),
-      socket_(std::move(socket)),
-      watch_(waker_, socket_.get()),
-      on_connection_(std::move(on_connection)),
-      on_trouble_(std::move(on_trouble)) {}
-
-int Acceptor::accept_one() {
-  SocketAddress peer;
-  Descriptor connection(::accept4(socket_.get(), peer.raw(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (!connection) return is_passing(errno) ? 0 : errno;
-  on_connection_(std::move(connection), peer.peer());
-  return 0;
-}
-
-Task<> Acceptor::run() {
-  bool in_trouble = false;
-  while (socket_) {
-    int error_number = 0;
-    for (int i = 0; i < accepts_per_turn && error_number == 0; ++i) error_number = accept_one();
-
-    if (error_number == 0) {
-      co_await waker_.yield();
-    } else if (error_number == EAGAIN) {
-      in_trouble = false;
-      watch_.await(Direction::read);
-      co_await waker_.wait_until(never);
-    } else {
-      // The socket stays readable, so waiting on it would spin.
-      if (!std::exchange(in_trouble, true) && on_trouble_) on_trouble_(error_number);
-      co_await waker_.wait_until(now());
-    }
-  }
-}
-
-void Acceptor::close() {
-  int left = backlog;
-  while (left > 0 && accept_one() == 0) --left;
-  watch_.forget();
-  socket_ = {};
-  waker_.wake_soon();
+base::Result<Listening> adopt(Descriptor socket, std::size_t threads) {
+  ::fcntl(socket.get(), F_SETFL, ::fcntl(socket.get(), F_GETFL) | O_NONBLOCK);
+  ::fcntl(socket.get(), F_SETFD, FD_CLOEXEC);
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  auto listening = share(std::move(socket), threads);
+  if (listening) listening->inherited = true;
+  return listening;
 }
 
 }  // namespace throttlegate::net

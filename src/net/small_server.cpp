@@ -1,7 +1,6 @@
 #include "throttlegate/net/small_server.hpp"
 
-#include <memory>
-
+#include "throttlegate/base/scoped_count.hpp"
 #include "throttlegate/net/message_reader.hpp"
 
 namespace throttlegate::net {
@@ -23,10 +22,7 @@ SmallServer::SmallServer(Loop& loop, Descriptor socket, std::size_t max_connecti
 }
 
 Task<> SmallServer::serve(Descriptor socket, base::Peer peer) {
-  struct Counted {
-    std::size_t& count;
-    ~Counted() { --count; }
-  } const counted{++connections_};
+  const base::ScopedCount counted(connections_);
 
   Waker waker(loop_);
   Stream stream(waker, std::move(socket));

@@ -1,5 +1,6 @@
 #include "throttlegate/net/stream.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -23,27 +24,39 @@ Transfer account(Watch& watch, Direction direction, ssize_t result, std::size_t 
 }  // namespace
 
 Transfer Stream::read(std::span<char> space) {
-  if (!watch_.poll(Direction::read)) return {Io::blocked};
+  if (!poll_readable()) return {Io::blocked};
+  if (tls_) return read_tls(space);
   return account(watch_, Direction::read, ::recv(socket_.get(), space.data(), space.size(), 0), space.size());
 }
 
 Transfer Stream::write(std::string_view data, bool closing) {
   if (!watch_.poll(Direction::write)) return {Io::blocked};
+  if (tls_) return write_tls(data);
   const int flags = MSG_NOSIGNAL | (closing ? MSG_MORE : 0);
   return account(watch_, Direction::write, ::send(socket_.get(), data.data(), data.size(), flags), data.size());
 }
 
 Io Stream::peek() noexcept {
+  if (tls_ && has_buffered_tls()) return Io::moved;
   char byte = 0;
   const ssize_t result = ::recv(socket_.get(), &byte, 1, MSG_PEEK);
   if (result >= 0) return result > 0 ? Io::moved : Io::closed;
   return errno == EAGAIN ? Io::blocked : Io::failed;
 }
 
-void Stream::end_writing() noexcept { ::shutdown(socket_.get(), SHUT_WR); }
+bool Stream::peer_has_closed() const noexcept {
+  pollfd question{.fd = socket_.get(), .events = POLLRDHUP};
+  return ::poll(&question, 1, 0) > 0;
+}
 
-void Stream::reset_on_close() noexcept {
-  const linger at_once{.l_onoff = 1, .l_linger = 0};
+void Stream::end_writing() noexcept {
+  if (tls_) close_tls();
+  ::shutdown(socket_.get(), SHUT_WR);
+}
+
+void Stream::reset_on_close(bool reset) noexcept {
+  says_goodbye_ = !reset;
+  const linger at_once{.l_onoff = reset ? 1 : 0, .l_linger = 0};
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 

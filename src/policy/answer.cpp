@@ -6,7 +6,10 @@
 #include <cmath>
 #include <limits>
 
+#include "cors.hpp"
 #include "field_copier.hpp"
+#include "rate_fields.hpp"
+#include "response_text.hpp"
 #include "throttlegate/base/text.hpp"
 
 namespace throttlegate::policy {
@@ -14,20 +17,11 @@ namespace {
 
 using http::FieldId;
 
+constexpr unsigned no_content = 204;
 constexpr unsigned too_many_requests = 429;
 constexpr std::string_view json_type_field = "Content-Type: application/json\r\n";
 constexpr std::string_view laravel_cache_field = "Cache-Control: no-cache, private\r\n";
-constexpr std::string_view laravel_body = R"({"message":"Too Many Attempts."})";
 constexpr std::string_view share_fields = "X-Robots-Tag: noindex, nofollow\r\nCache-Control: private, no-store\r\n";
-constexpr std::string_view share_body = R"({"error":"Too many requests"})";
-
-void append_quota(std::string& out, const Quota& quota) {
-  out.append("X-RateLimit-Limit: ");
-  base::append_number(out, quota.limit);
-  out.append("\r\nX-RateLimit-Remaining: ");
-  base::append_number(out, quota.remaining);
-  out.append("\r\n");
-}
 
 /// PHP's (int) cast: the number that the text starts with, cut to a whole one, else 0.
 double php_integer(std::string_view text) noexcept {
@@ -82,30 +76,73 @@ void erase_share_fields(std::string& lines) {
   }
 }
 
-}  // namespace
-
-void make_refusal(const Plan& plan, base::Time /*now*/, http::Reply& reply) {
-  reply.reset(too_many_requests);
-  reply.body.append(plan.share_headers() ? share_body : laravel_body);
-  reply.fields.append(json_type_field).append(plan.share_headers() ? share_fields : laravel_cache_field);
-  if (const auto denial = plan.denial()) {
-    append_quota(reply.fields, {denial->limit, 0});
-    http::append_field(reply.fields, "Retry-After", denial->retry_after_s);
-    http::append_field(reply.fields, "X-RateLimit-Reset", denial->reset_s);
-  }
+const Style& style_of(const Route* route) noexcept {
+  static const Style plain;
+  return route != nullptr ? route->group->style : plain;
 }
 
-void decorate_error(const Plan& plan, base::Time /*now*/, http::Reply& reply) {
-  if (plan.share_headers()) {
-    erase_share_fields(reply.fields);
-    reply.fields.append(share_fields);
+void write_response(const Response& response, const Denial& denial, const http::Fields& request, http::Reply& reply) {
+  reply.reset(response.status);
+  const bool is_html = response.html && prefers_html(request, response.content_type);
+  append_filled_in(reply.body, is_html ? *response.html : response.body, denial);
+  http::append_field(reply.fields, "Content-Type", is_html ? "text/html; charset=utf-8" : response.content_type);
+  if (response.html) reply.fields.append("Vary: Accept\r\n");
+  bool names_caching = false;
+  for (const auto& [name, value] : response.fields) {
+    append_filled_in(reply.fields.append(name).append(": "), value, denial);
+    reply.fields.append("\r\n");
+    names_caching = names_caching || base::iequals(name, "Cache-Control");
   }
-  if (const auto quota = plan.quota()) append_quota(reply.fields, *quota);
+  if (!names_caching) reply.fields.append(laravel_cache_field);
+}
+
+void impose_share_fields(const Plan& plan, http::Reply& reply) {
+  if (!plan.share_headers()) return;
+  erase_share_fields(reply.fields);
+  reply.fields.append(share_fields);
+}
+
+void append_quotas(std::string& out, const Plan& plan, const std::optional<Quota>& lowest, RateHeaders headers,
+                   base::Time now) {
+  if (lowest && shows_laravel(headers)) append_quota(out, lowest->limit, lowest->remaining);
+  if (shows_ietf(headers)) append_ietf_fields(out, plan.quotas(), now);
+}
+
+}  // namespace
+
+void make_refusal(const Plan& plan, base::Time now, http::Reply& reply) {
+  const Denial denial = plan.denial().value_or(Denial{});
+  const Style& style = style_of(denial.route);
+  const http::Fields& request = plan.request()->fields;
+  if (denial.drops) {
+    reply.reset(no_content);
+    append_quotas(reply.fields, plan, plan.quota(), style.rate_headers, now);
+  } else if (style.deny_response && !(plan.share_headers() && style.deny_response->status == too_many_requests)) {
+    write_response(*style.deny_response, denial, request, reply);
+  } else {
+    reply.reset(too_many_requests);
+    reply.body.append(plan.share_headers() ? share_body : laravel_body);
+    reply.fields.append(json_type_field).append(laravel_cache_field);
+  }
+  impose_share_fields(plan, reply);
+  if (!denial.drops) {
+    append_denial_fields(reply.fields, denial, style.rate_headers);
+    append_quotas(reply.fields, plan, std::nullopt, style.rate_headers, now);
+  }
+  append_cors_fields(reply.fields, style, request);
+}
+
+void decorate_error(const Plan& plan, base::Time now, http::Reply& reply) {
+  const Style& style = style_of(plan.first_route());
+  impose_share_fields(plan, reply);
+  append_quotas(reply.fields, plan, plan.quota(), style.rate_headers, now);
+  if (plan.request() != nullptr) append_cors_fields(reply.fields, style, plan.request()->fields);
 }
 
 std::optional<std::string_view> append_answer_fields(std::string& out, const Plan& plan,
                                                      const http::ResponseHead& answer, base::Time now) {
-  std::optional<Quota> quota = plan.quota();
+  const RateHeaders headers = style_of(plan.first_route()).rate_headers;
+  std::optional<Quota> quota = shows_laravel(headers) ? plan.quota() : std::nullopt;
   if (quota && app_reports_no_more(answer.fields, *quota)) quota.reset();
   const bool replaces_body = plan.share_headers() && answer.status == too_many_requests;
 
@@ -129,7 +166,7 @@ std::optional<std::string_view> append_answer_fields(std::string& out, const Pla
   copier.flush();
 
   if (!has_date) out.append(http::date_field(now));  // RFC 9110, 6.6.1.
-  if (quota) append_quota(out, *quota);
+  append_quotas(out, plan, quota, headers, now);
   if (plan.share_headers()) out.append(share_fields);
   if (!replaces_body) return std::nullopt;
   out.append(json_type_field);

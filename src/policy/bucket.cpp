@@ -17,10 +17,6 @@ bool is_digits(std::string_view text) noexcept { return std::all_of(text.begin()
 std::string quoted(std::string_view text) { return "\"" + base::printable(text) + "\""; }
 
 base::Result<std::uint32_t> parse_limit(std::string_view text) {
-  if (text.find('|') != std::string_view::npos) {
-    return base::Error{"separate limits for guests and users (" + quoted(text) +
-                       ") are not built yet; write one number, as in \"throttle:60,1\""};
-  }
   if (text.empty() || !is_digits(text)) {
     return base::Error{quoted(text) +
                        " is neither a bucket nor a whole number; name a bucket, or write N per M minutes as in "
@@ -76,10 +72,18 @@ base::Result<Bucket> parse_inline_throttle(std::string_view arguments) {
   }
   limit::Rate rate{default_inline_limit, seconds_per_minute};
   std::string_view rest = arguments;
+  std::optional<std::uint32_t> user_limit;
   if (!arguments.empty()) {
-    const auto limit = parse_limit(base::trim(base::take_until(rest, ',')));
+    const std::string_view limits = base::take_until(rest, ',');
+    const std::size_t bar = limits.find('|');
+    const auto limit = parse_limit(base::trim(limits.substr(0, bar)));
     if (!limit) return limit.error();
     rate.limit = *limit;
+    if (bar != npos) {
+      const auto for_users = parse_limit(base::trim(limits.substr(bar + 1)));
+      if (!for_users) return for_users.error();
+      user_limit = *for_users;
+    }
   }
   if (commas > 0) {
     const auto window = parse_window(base::trim(base::take_until(rest, ',')));
@@ -90,6 +94,7 @@ base::Result<Bucket> parse_inline_throttle(std::string_view arguments) {
   bucket.rule.bucket = inline_bucket_name;
   bucket.rule.rates = {rate};
   bucket.rule.any_window = true;
+  if (user_limit) bucket.user_rule.emplace(bucket.rule).rates.front().limit = *user_limit;
   for (const std::string_view key : {"u:{user}", "inline:domainless|{ip}"}) {
     bucket.keys.push_back(KeyTemplate::parse(key)->with_prefix(rest));
   }

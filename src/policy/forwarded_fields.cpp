@@ -48,6 +48,16 @@ Sender sender_of(const http::Field& field, std::string_view client_ip_header) no
   return sender_of_other(field.name);
 }
 
+/// Whether `name` is, to the app, an identity header.
+bool tells_identity(std::string_view name, const IdentityHeaders& headers) noexcept {
+  return reads_as(name, headers.user) || reads_as(name, headers.tenant);
+}
+
+/// Only in its own spelling: a proxy that replaces X-User-Id passes a client's X_User_Id on.
+bool may_tell_identity(std::string_view name, const IdentityHeaders& headers, const base::Peer& peer) noexcept {
+  return (base::iequals(name, headers.user) || base::iequals(name, headers.tenant)) && headers.believes(peer);
+}
+
 void append_addresses(std::string& out, const Client& client, const http::Fields& fields) {
   out.append("X-Forwarded-For: ");
   if (client.peer_is_trusted && fields.has(FieldId::x_forwarded_for)) {
@@ -74,6 +84,10 @@ void append_forwarded_fields(std::string& out, const Rules& rules, const Client&
                              const http::RequestHead& request, bool over_tls) {
   FieldCopier copier(out);
   for (const http::Field& field : request.fields) {
+    if (tells_identity(field.name, rules.identity.headers)) {
+      if (may_tell_identity(field.name, rules.identity.headers, client.peer)) copier.copy(field);
+      continue;
+    }
     const Sender sender = sender_of(field, rules.client.header);
     // A proxy's word stays even if Connection names it: that Connection may be the client's, passed on.
     if (sender == Sender::anybody ? !field.hop_by_hop : sender == Sender::trusted_proxy && client.peer_is_trusted) {

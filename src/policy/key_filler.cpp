@@ -25,12 +25,16 @@ constexpr std::uint64_t mix(std::uint64_t variant, std::size_t length) noexcept 
 
 }  // namespace
 
-void KeyFiller::start(const Rules& rules, const http::RequestHead& request, const base::Address& client) noexcept {
-  rules_ = &rules;
-  request_ = &request;
-  client_ = client;
+void KeyFiller::start(const Sources& sources) noexcept {
+  from_ = sources;
+  caller_.reset();
   token_.reset();
   texts_.clear();
+}
+
+const Caller& KeyFiller::caller() {
+  if (!caller_) caller_ = from_.callers->find(*from_.rules, *from_.request, from_.client->peer, from_.now);
+  return *caller_;
 }
 
 KeyFiller::Filled KeyFiller::fill(std::span<const KeyTemplate> templates, const Match* match) {
@@ -74,32 +78,45 @@ bool KeyFiller::append_part(const KeyTemplate::Part& part, const Match* match) {
   switch (part.source) {
     case Source::text: texts_.append(part.name); return true;
     case Source::ip: append_address(); return true;
-    case Source::user:
-    case Source::tenant: return false;  // There is no source of identities, so every caller is anonymous.
+    case Source::user: return append_plain(caller().user);
+    case Source::tenant: return append_plain(caller().tenant);
+    case Source::input: return append_input(part.name);
     case Source::token:
-      if (!token_) token_ = read_token(rules_->token, request_->fields);
+      if (!token_) token_ = read_token(from_.rules->token, from_.request->fields);
       return append_secret(*token_);
     case Source::param: return match != nullptr && append_secret(match->parameter(part.name).value_or(""));
-    case Source::header: return append_secret(sole_field_value(request_->fields, part.name));
+    case Source::header: return append_secret(sole_field_value(from_.request->fields, part.name));
     case Source::query:
       decoded_.clear();
-      return http::append_query_value(decoded_, request_->query, part.name) && append_secret(decoded_);
+      return http::append_query_value(decoded_, from_.request->query, part.name) && append_secret(decoded_);
     case Source::cookie:
       decoded_.clear();
-      return http::append_cookie_value(decoded_, request_->fields, part.name) && append_secret(decoded_);
+      return http::append_cookie_value(decoded_, from_.request->fields, part.name) && append_secret(decoded_);
   }
   return false;
 }
 
 void KeyFiller::append_address() {
-  const unsigned prefix = rules_->client.ipv6_prefix;
-  if (client_.is_v4() || prefix >= ipv6_bits) {
-    client_.append_to(texts_);
+  const base::Address& address = from_.client->address;
+  const unsigned prefix = from_.rules->client.ipv6_prefix;
+  if (address.is_v4() || prefix >= ipv6_bits) {
+    address.append_to(texts_);
     return;
   }
-  client_.with_ipv6_prefix(prefix).append_to(texts_);
+  address.with_ipv6_prefix(prefix).append_to(texts_);
   texts_.push_back('/');
   base::append_number(texts_, prefix);
+}
+
+bool KeyFiller::append_plain(std::string_view value) {
+  texts_.append(value);
+  return !value.empty();
+}
+
+bool KeyFiller::append_input(std::string_view name) {
+  if (from_.request->body.has_body() && !from_.body) return false;
+  decoded_.clear();
+  return input_.append_value(decoded_, *from_.request, from_.body.value_or(""), name) && append_secret(decoded_);
 }
 
 bool KeyFiller::append_secret(std::string_view value) {

@@ -18,7 +18,7 @@ struct Placeholder {
   bool takes_name;
 };
 
-constexpr std::array<Placeholder, 8> placeholders{{
+constexpr std::array<Placeholder, 9> placeholders{{
     {"ip", Source::ip, false},
     {"user", Source::user, false},
     {"tenant", Source::tenant, false},
@@ -27,6 +27,7 @@ constexpr std::array<Placeholder, 8> placeholders{{
     {"header", Source::header, true},
     {"query", Source::query, true},
     {"cookie", Source::cookie, true},
+    {"input", Source::input, true},
 }};
 
 /// Counters in shared stores and state files are found by this hash, so its key never changes.
@@ -40,7 +41,8 @@ bool is_token_character(char c) noexcept {
 
 /// Whether a request could ever have a value under this name.
 bool is_usable_name(Source source, std::string_view name) noexcept {
-  if (source == Source::query) return name == base::trim(name) && name.find('[') == std::string_view::npos;
+  if (source == Source::query || source == Source::input)
+    return name == base::trim(name) && name.find('[') == std::string_view::npos;
   return std::all_of(name.begin(), name.end(), is_token_character);
 }
 
@@ -48,15 +50,12 @@ base::Result<KeyTemplate::Part> parse_placeholder(std::string_view inside) {
   const std::string shown = "{" + base::printable(inside) + "}";
   std::string_view name = inside;
   const std::string word(base::take_until(name, '.'));
-  if (word == "input") {
-    return base::Error{shown + " needs the request's body, and keys from bodies are not built yet; use {query.X}, " +
-                       "{header.X} or {ip}"};
-  }
   const auto* known = std::find_if(placeholders.begin(), placeholders.end(),
                                    [&](const Placeholder& placeholder) { return placeholder.word == word; });
   if (known == placeholders.end()) {
     return base::Error{"unknown placeholder " + shown +
-                       "; write {ip}, {user}, {tenant}, {token}, {param.X}, {header.X}, {query.X} or {cookie.X}"};
+                       "; write {ip}, {user}, {tenant}, {token}, {param.X}, {header.X}, {query.X}, {cookie.X} "
+                       "or {input.X}"};
   }
   if (!known->takes_name && inside != word) return base::Error{shown + " takes no name; write {" + word + "}"};
   if (known->takes_name && name.empty()) return base::Error{shown + " lacks a name; write {" + word + ".NAME}"};
@@ -87,6 +86,7 @@ base::Result<KeyTemplate> KeyTemplate::parse(std::string_view text) {
     }
     auto part = parse_placeholder(rest.substr(open + 1, close - open - 1));
     if (!part) return part.error();
+    key.sources_ |= bit_of(part->source);
     key.parts_.push_back(*std::move(part));
     ++key.placeholder_count_;
     rest.remove_prefix(close + 1);
@@ -101,10 +101,6 @@ KeyTemplate KeyTemplate::with_prefix(std::string_view literal) const {
   key.parts_.insert(key.parts_.begin(), Part{Source::text, std::string(literal)});
   key.variant_ = stable_hash(key.text_);
   return key;
-}
-
-bool KeyTemplate::uses(Source source) const noexcept {
-  return std::any_of(parts_.begin(), parts_.end(), [source](const Part& part) { return part.source == source; });
 }
 
 }  // namespace throttlegate::policy

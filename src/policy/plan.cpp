@@ -2,12 +2,8 @@
 
 #include <algorithm>
 
-#include "proof_evidence.hpp"
-
 namespace throttlegate::policy {
 namespace {
-
-using limit::Outcome;
 
 /// Each inline throttle is a bucket of its own, yet they all draw on the same counters.
 bool share_counters(const limit::Rule& a, const limit::Rule& b) noexcept {
@@ -18,14 +14,24 @@ bool is_stricter(const limit::Rate& a, const limit::Rate& b) noexcept {
   return a.limit != b.limit ? a.limit < b.limit : a.window_s > b.window_s;
 }
 
+bool reads_input(const Chain& chain) noexcept {
+  for (const Throttle& throttle : chain.throttles) {
+    for (const KeyTemplate& key : throttle.bucket->keys) {
+      if (key.uses(KeyTemplate::Source::input)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void Plan::reset() noexcept {
+  request_ = nullptr;
   first_route_ = nullptr;
   client_ = {};
   charges_.clear();
   steps_.clear();
-  share_headers_ = too_ambiguous_ = has_token_ = false;
+  share_headers_ = too_ambiguous_ = has_token_ = has_count_statuses_ = is_degraded_ = false;
 }
 
 void Plan::route(const Rules& rules, const http::RequestHead& request, const base::Peer& peer) {
@@ -33,7 +39,7 @@ void Plan::route(const Rules& rules, const http::RequestHead& request, const bas
   rules_ = &rules;
   request_ = &request;
   client_ = find_client(rules.client, peer, request.fields);
-  rules.router.match(request, matches_);
+  rules.router.match(request, matches_, client_.peer_is_trusted);
 
   share_headers_ = rules.unmatched.share_headers;
   for (const Match& match : matches_.all()) {
@@ -42,13 +48,24 @@ void Plan::route(const Rules& rules, const http::RequestHead& request, const bas
   }
 }
 
-void Plan::make_steps(const TokenProofs& proofs, base::Time /*now*/) {
+bool Plan::needs_body() const noexcept {
+  if (!request_->body.has_body()) return false;
+  if (first_route_ == nullptr) return reads_input(rules_->unmatched);
+  const std::span<const Match> all = matches_.all();
+  return std::any_of(all.begin(), all.end(), [](const Match& match) { return reads_input(match.route->chain); });
+}
+
+void Plan::make_steps(const TokenProofs& proofs, CallerFinder& callers, std::optional<std::string_view> body,
+                      base::Time now) {
   charges_.clear();
   steps_.clear();
-  keys_.start(*rules_, *request_, client_.address);
+  keys_.start({rules_, request_, &client_, &callers, body, now});
+  bool all_or_none = false;
   if (first_route_ == nullptr && !is_preflight(*request_)) add_chain(rules_->unmatched, nullptr, proofs);
   for (const Match& match : matches_.all()) {
-    if (!match.is_free) add_chain(match.route->chain, &match, proofs);
+    if (match.is_free) continue;
+    add_chain(match.route->chain, &match, proofs);
+    all_or_none = all_or_none || match.route->group->charges_together;
     if (charges_.size() > limit::max_steps) {
       too_ambiguous_ = true;
       charges_.clear();
@@ -59,21 +76,35 @@ void Plan::make_steps(const TokenProofs& proofs, base::Time /*now*/) {
   // Only now have the keys' texts stopped moving.
   for (const Charge& charge : charges_) {
     limit::Step& step = steps_.emplace_back();
-    step.rule = &charge.bucket->rule;
+    step.rule = charge.rule;
     step.key = keys_.key(charge.key);
-    step.joins_previous = charge.joins_previous;
+    step.cost = charge.cost;
+    step.joins_previous = steps_.size() > 1 && (charge.joins_previous || all_or_none);
+    step.shadow = !charge.bucket->enforce;
+    has_count_statuses_ = has_count_statuses_ || !charge.bucket->count_statuses.empty();
   }
+}
+
+const limit::Rule& Plan::rule_for_caller(const Bucket& bucket) {
+  if (bucket.user_rule && !keys_.caller().user.empty()) return *bucket.user_rule;
+  if (bucket.profiles.empty()) return bucket.rule;
+  const auto profile = bucket.profiles.find(keys_.caller().profile);
+  return profile != bucket.profiles.end() ? profile->second : bucket.rule;
 }
 
 void Plan::add_chain(const Chain& chain, const Match* match, const TokenProofs& proofs) {
   for (const Throttle& throttle : chain.throttles) {
     const Bucket& bucket = *throttle.bucket;
-    if (bucket.rule.rates.empty()) continue;
+    if (bucket.exempt.contains(client_.address)) continue;
+    const limit::Rule& rule = rule_for_caller(bucket);
+    if (rule.rates.empty()) continue;
 
     Charge charge{.bucket = &bucket,
+                  .rule = &rule,
                   .key = keys_.fill(bucket.keys, match),
                   .route = match == nullptr ? nullptr : match->route,
-                  .last_payer = match};
+                  .last_payer = match,
+                  .cost = match == nullptr ? 1 : match->route->cost};
     if (charge.key.has_token) {
       has_token_ = true;
       charge.role = proofs.contains(bucket.rule.bucket, keys_.token()) ? Role::proven_token : Role::unproven_token;
@@ -93,7 +124,7 @@ void Plan::add_chain(const Chain& chain, const Match* match, const TokenProofs& 
 /// chain, so that two inline throttles of one chain still charge twice.
 Plan::Position Plan::find_shared(const Charge& charge) noexcept {
   return std::find_if(charges_.begin(), charges_.end(), [&](const Charge& earlier) {
-    return earlier.last_payer != charge.last_payer && share_counters(earlier.bucket->rule, charge.bucket->rule) &&
+    return earlier.last_payer != charge.last_payer && share_counters(*earlier.rule, *charge.rule) &&
            keys_.key(earlier.key) == keys_.key(charge.key);
   });
 }
@@ -105,9 +136,11 @@ void Plan::add_charge(const Charge& charge) {
     return;
   }
   shared->last_payer = charge.last_payer;
+  shared->cost = std::max(shared->cost, charge.cost);
   if (shared->role == Role::hold) shared->role = charge.role;  // This reading owes the unit for good.
-  if (is_stricter(charge.bucket->rule.rates.front(), shared->bucket->rule.rates.front())) {
+  if (is_stricter(charge.rule->rates.front(), shared->rule->rates.front())) {
     shared->bucket = charge.bucket;
+    shared->rule = charge.rule;
     shared->route = charge.route;
   }
 }
@@ -116,6 +149,9 @@ void Plan::add_charge(const Charge& charge) {
 void Plan::add_with_hold(Charge own, Charge hold) {
   const auto shared_own = find_shared(own);
   const auto shared_hold = find_shared(hold);
+  for (const auto shared : {shared_own, shared_hold}) {
+    if (shared != charges_.end()) shared->cost = std::max(shared->cost, own.cost);
+  }
   own.joins_previous = true;
   if (shared_own == charges_.end() && shared_hold == charges_.end()) {
     charges_.push_back(hold);
@@ -126,88 +162,6 @@ void Plan::add_with_hold(Charge own, Charge hold) {
     hold.joins_previous = true;
     charges_.insert(shared_own + 1, hold);
   }
-}
-
-bool Plan::refused() const noexcept {
-  return std::any_of(steps_.begin(), steps_.end(),
-                     [](const limit::Step& step) { return step.outcome == Outcome::refused; });
-}
-
-std::optional<Denial> Plan::denial() const noexcept {
-  std::optional<Denial> longest;
-  for (std::size_t i = 0; i < steps_.size(); ++i) {
-    const limit::Step& step = steps_[i];
-    if (step.outcome != Outcome::refused) continue;
-    const Route* route = charges_[i].route;
-    for (std::size_t rate = 0; rate < step.rule->rates.size(); ++rate) {
-      const limit::Tally& tally = step.tallies[rate];
-      if (longest && tally.retry_after_s < longest->retry_after_s) continue;
-      longest = Denial{.bucket = step.rule->bucket,
-                       .key = step.key.text,
-                       .route = route == nullptr ? std::string_view{} : std::string_view{route->path.text()},
-                       .limit = step.rule->rates[rate].limit,
-                       .window_s = step.rule->rates[rate].window_s,
-                       .count = tally.count,
-                       .retry_after_s = tally.retry_after_s,
-                       .reset_s = tally.reset_s};
-    }
-  }
-  return longest;
-}
-
-std::optional<Quota> Plan::quota() const noexcept {
-  std::optional<Quota> lowest;
-  for (std::size_t i = 0; i < steps_.size(); ++i) {
-    if (steps_[i].outcome != Outcome::charged || charges_[i].role == Role::returned_hold) continue;
-    const std::vector<limit::Rate>& rates = steps_[i].rule->rates;
-    for (std::size_t rate = 0; rate < rates.size(); ++rate) {
-      const std::uint32_t limit = rates[rate].limit;
-      const std::uint32_t remaining = limit - std::min(limit, steps_[i].tallies[rate].count);
-      if (!lowest || remaining <= lowest->remaining) lowest = Quota{limit, remaining};
-    }
-  }
-  return lowest;
-}
-
-/// Otherwise the app may have taken a reading that never looks at the token.
-bool Plan::every_reading_pays(const Bucket& bucket) const noexcept {
-  const auto pays = [&](const Chain& chain) {
-    return std::any_of(chain.throttles.begin(), chain.throttles.end(),
-                       [&](const Throttle& throttle) { return throttle.bucket.get() == &bucket; });
-  };
-  if (matches_.has_stray_reading() && !pays(rules_->unmatched)) return false;
-  const std::span<const Match> matches = matches_.all();
-  return std::all_of(matches.begin(), matches.end(), [&](const Match& match) { return pays(match.route->chain); });
-}
-
-std::span<limit::Step> Plan::settle(const http::ResponseHead& answer, TokenProofs& proofs) {
-  if (!has_token_) return {};
-  returns_.clear();
-  const std::vector<unsigned>& invalid = rules_->token.invalid_statuses;
-  const bool rejected = std::find(invalid.begin(), invalid.end(), answer.status) != invalid.end();
-  // A proven token has nothing to gain, so its requests are not looked at again.
-  const bool awaits_proof = std::any_of(charges_.begin(), charges_.end(),
-                                        [](const Charge& charge) { return charge.role == Role::unproven_token; });
-  if (!rejected && !(awaits_proof && accepts_token(*request_, answer, rules_->router.method_override()))) return {};
-
-  for (std::size_t i = 0; i < steps_.size(); ++i) {
-    Charge& charge = charges_[i];
-    if (steps_[i].outcome != Outcome::charged) continue;
-    if (rejected) {
-      if (charge.key.has_token) proofs.remove(charge.bucket->rule.bucket, keys_.token());
-      continue;
-    }
-    if (charge.role != Role::unproven_token && charge.role != Role::hold) continue;
-    if (!every_reading_pays(*charge.bucket)) continue;
-    if (charge.role == Role::hold) {
-      charge.role = Role::returned_hold;
-      returns_.push_back(steps_[i]);
-      returns_.back().joins_previous = false;
-    } else {
-      proofs.add(charge.bucket->rule.bucket, keys_.token());
-    }
-  }
-  return returns_;
 }
 
 }  // namespace throttlegate::policy

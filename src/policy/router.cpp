@@ -13,8 +13,8 @@ bool is_loose(const RouteCandidate& candidate) noexcept { return candidate.fit =
 
 bool names_options(const Route& route) noexcept { return !route.methods.empty() && route.accepts("OPTIONS"); }
 
-std::string_view host_of(const http::RequestHead& request, std::string& storage) {
-  storage.assign(without_port_and_final_dot(request.authority.empty() ? request.host : request.authority));
+std::string_view plain_host(std::string_view host, std::string& storage) {
+  storage.assign(without_port_and_final_dot(host));
   for (char& c : storage) c = base::to_lower(c);
   return storage;
 }
@@ -84,7 +84,7 @@ Router::Router(std::vector<Route> routes, bool method_override)
 
 std::span<const Route> Router::routes() const noexcept { return index_->routes(); }
 
-void Router::match(const http::RequestHead& request, Matches& out) const {
+void Router::match(const http::RequestHead& request, Matches& out, bool from_trusted_proxy) const {
   out.matches_.clear();
   out.parameters_.clear();
   out.has_stray_reading_ = false;
@@ -96,11 +96,29 @@ void Router::match(const http::RequestHead& request, Matches& out) const {
   if (may_override) add_method_overrides(request, out);
   const bool body_may_name_method = may_override && request.body.has_body();
 
-  const std::string_view host = index_->uses_hosts() ? host_of(request, out.scratch_) : std::string_view();
-  for (const http::PathReading& path : out.path_reader_.read(request.path)) {
+  const std::span<const http::PathReading> paths = out.path_reader_.read(request.path);
+  const std::string_view host = request.authority.empty() ? request.host : request.authority;
+  out.has_stray_reading_ = match_host(host, paths, body_may_name_method, out);
+  if (from_trusted_proxy && index_->uses_hosts() && request.fields.has(http::FieldId::x_forwarded_host)) {
+    // Symfony believes the first of a list.
+    std::string_view hosts = request.fields.value(http::FieldId::x_forwarded_host);
+    const std::string_view forwarded = base::trim(base::take_until(hosts, ','));
+    if (forwarded != host) match_host(forwarded, paths, body_may_name_method, out);
+  }
+
+  if (is_preflight(request)) {
+    for (Match& match : out.matches_) match.is_free = !names_options(*match.route);
+  }
+}
+
+bool Router::match_host(std::string_view host, std::span<const http::PathReading> paths, bool body_may_name_method,
+                        Matches& out) const {
+  host = index_->uses_hosts() ? plain_host(host, out.scratch_) : std::string_view();
+  bool has_stray_reading = false;
+  for (const http::PathReading& path : paths) {
     index_->find(host, path, out.candidates_);
     const bool has_loose_fit = std::any_of(out.candidates_.begin(), out.candidates_.end(), is_loose);
-    if (!out.choose_candidates(path, body_may_name_method) && !path.splits_at_escape) out.has_stray_reading_ = true;
+    if (!out.choose_candidates(path, body_may_name_method) && !path.splits_at_escape) has_stray_reading = true;
     if (has_loose_fit) {
       // Without a `where`, Laravel passes over such a route, and so the next one must be paid as well.
       index_->find(host, path, out.candidates_);
@@ -108,10 +126,7 @@ void Router::match(const http::RequestHead& request, Matches& out) const {
       out.choose_candidates(path, body_may_name_method);
     }
   }
-
-  if (is_preflight(request)) {
-    for (Match& match : out.matches_) match.is_free = !names_options(*match.route);
-  }
+  return has_stray_reading;
 }
 
 /// Apps differ on which of several overrides wins, so all count. Those that no route names count as one.

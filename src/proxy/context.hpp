@@ -3,6 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include "throttlegate/policy/caller.hpp"
+#include "throttlegate/policy/logged_path.hpp"
 #include "throttlegate/proxy/worker.hpp"
 #include "throttlegate/upstream/pool.hpp"
 #include "workspace.hpp"
@@ -14,6 +16,11 @@ struct Generation {
   Snapshot snapshot;
   std::vector<std::shared_ptr<upstream::Pool>> pools;  ///< One for each backend.
 
+  /// One for each named bucket, then one for the inline throttles.
+  std::vector<std::shared_ptr<telemetry::DecisionCounts<telemetry::Counter>>> decisions;
+
+  std::unique_ptr<policy::PathRedactor> redactor;  ///< Only with the access log.
+
   [[nodiscard]] const config::Config& config() const noexcept { return *snapshot.config; }
 };
 
@@ -21,9 +28,13 @@ struct Generation {
 struct Context {
   Shared& shared;
   net::Loop& loop;
+  telemetry::WorkerMetrics& metrics;
   std::unique_ptr<store::Store> store;
   std::shared_ptr<const Generation> generation;
   WorkspaceShelf workspaces;
+  policy::CallerFinder callers;
+  double allow_sample_credit = 0;
+  std::size_t being_turned_away = 0;
   bool draining = false;
 };
 

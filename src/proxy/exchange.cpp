@@ -1,5 +1,6 @@
 #include "exchange.hpp"
 
+#include "events.hpp"
 #include "throttlegate/policy/answer.hpp"
 
 namespace throttlegate::proxy {
@@ -19,6 +20,7 @@ Exchange::Exchange(Context& context, const Downstream& client, Workspace& worksp
       request_(workspace.request),
       upload_(workspace.from_client, workspace.to_app),
       download_(workspace.from_app, workspace.to_client) {
+  if (config_.log.access) started_ = std::chrono::steady_clock::now();
   space_.to_app.clear();
   space_.from_app.clear();
   space_.to_client.clear();
@@ -34,44 +36,32 @@ net::Task<Ending> Exchange::run() {
                  .max_bytes = config_.http.max_body_bytes});
 
   policy::Plan& plan = space_.plan;
+  std::optional<std::string_view> body;
+  if (plan.needs_body()) {
+    const Mishap mishap = co_await read_body_for_key(body);
+    if (mishap != Mishap::none) co_return co_await fail(mishap);
+  }
   const base::Time now = base::now();
-  plan.make_steps(context_.shared.proofs, now);
+  plan.make_steps(context_.shared.proofs, context_.callers, body, now);
+  if (context_.callers.take_unknown_key_sighting()) context_.shared.unknown_key_seen = true;
   if (plan.too_ambiguous()) co_return co_await send_error(400);
-  if (!plan.steps().empty()) co_await context_.store->run(store::Action::charge, plan.steps(), now);
-  report_admission();
+  store::Status status = store::Status::done;
+  if (!plan.steps().empty()) status = co_await context_.store->run(store::Action::charge, plan.steps(), now);
+  report_admission(context_, *generation_, space_, plan.decide(status == store::Status::done));
 
   if (!plan.refused()) co_return co_await forward();
   policy::make_refusal(plan, now, space_.reply);
   co_return co_await send_reply(true);
 }
 
-void Exchange::report_admission() {
-  telemetry::Log& log = context_.shared.log;
-  if (!log.enabled(telemetry::Level::warn)) return;
-  const policy::Client& client = space_.plan.client();
-  std::atomic<bool>& warned = context_.shared.warned_of_stranger;
-  if (client.ignored_header && !warned.load(std::memory_order_relaxed) && !warned.exchange(true)) {
-    log.write(telemetry::Level::warn, "client_ip.ignored",
-              {{"peer", client.peer.is_unix ? "unix" : client.peer.address.text()},
-               {"header", config_.rules.client.header},
-               {"message",
-                "this peer is not in http.trusted_proxies, so the header is ignored; if it is your proxy, list it "
-                "there, or all its clients share one budget"}});
-  }
-  if (const auto denial = space_.plan.denial()) {
-    std::string& client_ip = space_.scratch;
-    client_ip.clear();
-    client.address.append_to(client_ip);
-    log.write(telemetry::Level::warn, "ratelimit.deny",
-              {{"bucket", denial->bucket},
-               {"key", denial->key},
-               {"limit", denial->limit},
-               {"window_s", denial->window_s},
-               {"count", denial->count},
-               {"client_ip", client_ip},
-               {"route", denial->route},
-               {"enforced", true}});
-  }
+void Exchange::report() {
+  if (!config_.log.access) return;
+  report_access(context_, *generation_, space_, status_, std::chrono::steady_clock::now() - started_);
+}
+
+void Exchange::note_status(unsigned status) noexcept {
+  status_ = status;
+  context_.metrics.count_answer(status);
 }
 
 net::Task<Ending> Exchange::fail(Mishap mishap) {
@@ -83,10 +73,12 @@ net::Task<Ending> Exchange::fail(Mishap mishap) {
     case Mishap::body_malformed: co_return co_await send_error(400);
     case Mishap::body_too_large: co_return co_await send_error(413);
     case Mishap::overloaded: co_return co_await send_error(503);
-    case Mishap::app_timed_out: co_return co_await send_error(504);
-    case Mishap::no_connection:
+    case Mishap::app_timed_out:
+      context_.metrics.count(telemetry::UpstreamError::timeout);
+      co_return co_await send_error(504);
+    case Mishap::no_connection: context_.metrics.count(telemetry::UpstreamError::connect); break;
     case Mishap::app_closed_unanswered:
-    case Mishap::app_broke: break;
+    case Mishap::app_broke: context_.metrics.count(telemetry::UpstreamError::broken); break;
   }
   co_return co_await send_error(502);
 }
@@ -99,6 +91,7 @@ net::Task<Ending> Exchange::send_error(unsigned status) {
 }
 
 net::Task<Ending> Exchange::send_reply(bool may_keep) {
+  note_status(space_.reply.status);
   const bool keep = may_keep && can_keep_connection();
   http::append_reply(space_.to_client.text(), space_.reply, request_.method == "HEAD", persistence(keep), base::now());
   const bool sent =

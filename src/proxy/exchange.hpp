@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "body_relay.hpp"
 #include "context.hpp"
@@ -22,7 +23,6 @@ struct Downstream {
   net::Waker& waker;
   net::Stream& stream;
   base::Peer peer;
-  bool over_tls = false;
 };
 
 /// One request, from its parsed head to the last byte of its answer. It keeps the config that it started with.
@@ -35,6 +35,9 @@ class Exchange {
 
   /// Answers with an error of the gateway's own.
   net::Task<Ending> send_error(unsigned status);
+
+  /// Logs the finished exchange.
+  void report();
 
  private:
   /// Why no answer of the app's can be passed on.
@@ -52,14 +55,17 @@ class Exchange {
   };
 
   // exchange.cpp: admission, and the gateway's own answers.
-  void report_admission();
   net::Task<Ending> fail(Mishap mishap);
   net::Task<Ending> send_reply(bool may_keep);
+  void note_status(unsigned status) noexcept;
   [[nodiscard]] bool can_keep_connection() const noexcept;
   [[nodiscard]] http::Persistence persistence(bool keep) const noexcept;
   [[nodiscard]] bool client_has_finished() const noexcept;
   [[nodiscard]] Ending ending(bool keep) const noexcept;
   net::Task<Ending> skip_rest_of_body();
+
+  // key_body.cpp
+  net::Task<Mishap> read_body_for_key(std::optional<std::string_view>& body);
 
   // forward.cpp: from the request to the head of the app's answer.
   net::Task<Ending> forward();
@@ -75,6 +81,7 @@ class Exchange {
   // relay.cpp: the app's answer.
   net::Task<Ending> relay_answer(upstream::Pool& pool);
   [[nodiscard]] bool write_answer_head();
+  [[nodiscard]] Ending cut_answer(telemetry::UpstreamError error) noexcept;
   [[nodiscard]] base::Duration answer_patience(bool is_event_stream) const noexcept;
   net::Task<Ending> tunnel();
 
@@ -90,6 +97,8 @@ class Exchange {
   upstream::Link app_;
 
   net::Instant watch_client_from_{};
+  net::Instant started_;  ///< Only for the access log.
+  unsigned status_ = 499;
   unsigned busy_turns_ = 0;
   unsigned interim_answers_ = 0;
   bool awaits_continue_ = false;

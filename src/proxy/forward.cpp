@@ -18,15 +18,17 @@ http::HeadScanner answer_scanner() noexcept { return {http::HeadScanner::Kind::r
 }  // namespace
 
 net::Task<Ending> Exchange::forward() {
-  upstream::Pool& pool = *generation_->pools.front();
+  const policy::Route* route = space_.plan.first_route();
+  upstream::Pool& pool = *generation_->pools[route != nullptr ? route->group->upstream : 0];
   append_request_head(space_.to_app.text(), request_, config_.rules, space_.plan.client(), pool.backend()->settings(),
-                      client_.over_tls);
+                      client_.stream.is_tls());
   upload_.decode();
   if (upload_.source_failed()) co_return co_await fail(upload_mishap());
 
   // A connection that ends with this request need not enter the poll set, unless the app is slow.
   if (!request_.keep_alive) watch_client_from_ = net::now() + net::tick;
 
+  const auto admitted_at = std::chrono::steady_clock::now();
   const bool idempotent = is_idempotent(request_.method);
   auto reuse = idempotent && !request_.body.has_body() ? upstream::Reuse::any : upstream::Reuse::verified;
   for (;; reuse = upstream::Reuse::none) {
@@ -34,16 +36,20 @@ net::Task<Ending> Exchange::forward() {
     if (app_.fault == net::Connected::Fault::timed_out) co_return co_await fail(Mishap::app_timed_out);
     if (app_.fault == net::Connected::Fault::out_of_resources) co_return co_await fail(Mishap::overloaded);
     if (!app_.stream) co_return co_await fail(Mishap::no_connection);
-    if (std::exchange(awaits_continue_, false)) space_.to_client.text().append("HTTP/1.1 100 Continue\r\n\r\n");
+    if (std::exchange(awaits_continue_, false)) space_.to_client.text().append(continue_head);
 
     const Mishap mishap = co_await await_answer();
-    if (mishap == Mishap::none) co_return co_await relay_answer(pool);
+    if (mishap == Mishap::none) {
+      context_.metrics.count_latency(std::chrono::steady_clock::now() - admitted_at);
+      co_return co_await relay_answer(pool);
+    }
     const Unanswered attempt{.connection_was_reused = app_.reused,
                              .anything_was_sent = space_.to_app.has_sent_any(),
                              .idempotent = idempotent};
     if (mishap != Mishap::app_closed_unanswered || !may_retry(attempt) || !upload_.rewind()) {
       co_return co_await fail(mishap);
     }
+    context_.metrics.upstream_retries.add();
   }
 }
 

@@ -20,6 +20,7 @@ void append_interim_head(std::string& out, const http::ResponseHead& answer);
 /// The Content-Length of an answer whose body is passed on as it is, or left out as for HEAD.
 void append_content_length(std::string& out, const http::ResponseHead& answer);
 
+inline constexpr std::string_view continue_head = "HTTP/1.1 100 Continue\r\n\r\n";
 inline constexpr std::string_view chunked_field = "Transfer-Encoding: chunked\r\n";
 inline constexpr std::string_view websocket_fields = "Connection: Upgrade\r\nUpgrade: websocket\r\n";
 

@@ -45,6 +45,11 @@ bool Exchange::write_answer_head() {
   return keep;
 }
 
+Ending Exchange::cut_answer(telemetry::UpstreamError error) noexcept {
+  context_.metrics.count(error);
+  return ends_by_close_ ? Ending::reset : Ending::linger;
+}
+
 base::Duration Exchange::answer_patience(bool is_event_stream) const noexcept {
   const config::Timeouts& timeouts = config_.http.timeouts;
   if (download_.waits_for_sink()) return timeouts.body;
@@ -60,7 +65,8 @@ net::Task<Ending> Exchange::relay_answer(upstream::Pool& pool) {
     co_return co_await fail(Mishap::app_broke);
   }
 
-  const auto unearned = space_.plan.settle(answer, context_.shared.proofs);
+  const bool client_left = space_.plan.has_count_statuses() && (client_closed_ || client_.stream.peer_has_closed());
+  const auto unearned = space_.plan.settle(answer, context_.shared.proofs, client_left);
   if (!unearned.empty()) co_await context_.store->run(store::Action::give_back, unearned, base::now());
   if (switches) co_return co_await tunnel();
 
@@ -74,10 +80,13 @@ net::Task<Ending> Exchange::relay_answer(upstream::Pool& pool) {
     co_return co_await fail(Mishap::app_broke);
   }
 
+  note_status(answer.status);
+  // However this ends, even by the death of the process, only a whole body may be followed by an orderly close.
+  if (ends_by_close_) client_.stream.reset_on_close();
   for (net::Instant last_moved = net::now();;) {
     bool moved = download_.step(*app_.stream, client_.stream);
     if (download_.finished()) break;
-    if (download_.source_failed()) co_return ends_by_close_ ? Ending::reset : Ending::linger;
+    if (download_.source_failed()) co_return cut_answer(telemetry::UpstreamError::broken);
 
     // Once the app has stopped reading, the client must not be left stuck in a write, with the answer unread.
     moved |= upload_.sink_failed() ? upload_.discard(client_.stream) : upload_.step(client_.stream, *app_.stream);
@@ -85,10 +94,14 @@ net::Task<Ending> Exchange::relay_answer(upstream::Pool& pool) {
 
     if (moved) last_moved = net::now();
     const net::Instant deadline = last_moved + answer_patience(is_event_stream);
-    if (net::now() >= deadline) co_return ends_by_close_ || download_.waits_for_sink() ? Ending::reset : Ending::linger;
+    if (net::now() >= deadline) {
+      co_return download_.waits_for_sink() || client_closed_ ? Ending::reset
+                                                             : cut_answer(telemetry::UpstreamError::timeout);
+    }
     if (must_pause(moved)) co_await pause(moved, deadline);
   }
 
+  if (ends_by_close_) client_.stream.reset_on_close(false);
   if (answer.keep_alive && upload_.finished() && space_.from_app.empty()) pool.release(std::move(app_));
   app_ = {};
   if (keep && upload_.source() == BodyRelay::Source::open) co_return co_await skip_rest_of_body();
@@ -96,6 +109,7 @@ net::Task<Ending> Exchange::relay_answer(upstream::Pool& pool) {
 }
 
 net::Task<Ending> Exchange::tunnel() {
+  note_status(space_.answer.status);
   std::string& out = space_.to_client.text();
   append_status_line(out, space_.answer);
   static_cast<void>(policy::append_answer_fields(out, space_.plan, space_.answer, base::now()));

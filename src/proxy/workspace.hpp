@@ -24,6 +24,7 @@ struct Workspace {
   http::ResponseHead answer;
   policy::Plan plan;
   http::Reply reply;
+  std::string key_body;  ///< Only on routes whose key reads the body.
   std::string scratch;
 };
 
@@ -37,7 +38,7 @@ class WorkspaceShelf {
   }
 
   void put_back(std::unique_ptr<Workspace> workspace) {
-    if (!workspace || spare_.size() == max_spare) return;
+    if (!workspace || spare_.size() == max_spare || workspace->from_client.is_oversized()) return;
     workspace->from_client.clear();
     spare_.push_back(std::move(workspace));
   }

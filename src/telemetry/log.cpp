@@ -72,7 +72,11 @@ void Log::configure(Level level, base::LogFormat format) noexcept {
 }
 
 void Log::write(Level level, std::string_view event, std::initializer_list<Attribute> attributes) {
-  if (!enabled(level)) return;
+  if (enabled(level)) write_unless_off(level, event, attributes);
+}
+
+void Log::write_unless_off(Level level, std::string_view event, std::initializer_list<Attribute> attributes) {
+  if (!enabled(Level::error)) return;
   thread_local std::string line;
   line.clear();
   const base::Time now = base::now();

@@ -1,6 +1,7 @@
 #include "throttlegate/upstream/backend.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "throttlegate/net/connect.hpp"
 
@@ -41,6 +42,11 @@ Backend::Backend(config::Upstream settings, telemetry::Log& log)
     : settings_(std::move(settings)), log_(log), unresolved_(settings_.servers.size()) {
   bool has_names = false;
   for (std::size_t server = 0; server < settings_.servers.size(); ++server) {
+    if (settings_.servers[server].tls && !tls_) {
+      auto tls = net::TlsContext::client(settings_.ca_pem);
+      if (!tls) throw std::runtime_error("upstream " + settings_.name + ": " + tls.error().message);
+      tls_ = *std::move(tls);
+    }
     if (const auto address = net::SocketAddress::from(settings_.servers[server].address)) {
       set_addresses(server, {*address});
     } else {
@@ -53,6 +59,21 @@ Backend::Backend(config::Upstream settings, telemetry::Log& log)
 Targets Backend::targets() const {
   const std::lock_guard lock(mutex_);
   return targets_;
+}
+
+std::map<std::string, bool> Backend::health() const {
+  std::map<std::string, bool> health;
+  for (const config::Server& server : settings_.servers) health[server.address.text()] = false;
+  for (const auto& target : targets()) {
+    if (target->is_up()) health[settings_.servers[target->server()].address.text()] = true;
+  }
+  return health;
+}
+
+net::TlsSession Backend::tls_session_for(const Target& target) const {
+  const config::Server& server = settings_.servers[target.server()];
+  if (!server.tls) return nullptr;
+  return tls_->connect(settings_.server_name.empty() ? server.address.host : settings_.server_name);
 }
 
 void Backend::note_success(Target& target) {

@@ -79,7 +79,8 @@ net::Task<Link> Pool::acquire(net::Waker& waker, Reuse reuse, base::Duration con
     }
 
     std::shared_ptr<Target> target = lane->target;
-    net::Connected connected = co_await net::connect(waker, target->address(), net::now() + connect_timeout);
+    net::Connected connected = co_await net::connect(waker, target->address(), net::now() + connect_timeout,
+                                                     backend_->tls_session_for(*target));
     if (connected.stream) {
       backend_->note_success(*target);
       co_return Link{.stream = std::move(connected.stream), .target = target.get()};

@@ -21,16 +21,17 @@ std::string digest(std::string_view secret) {
 }
 
 TEST(KeyTemplate, ErrorsNameTheCause) {
-  for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{{"", "empty"},
-                                                                                    {"{ip", "brace"},
-                                                                                    {"ip}", "brace"},
-                                                                                    {"{{ip}}", "brace"},
-                                                                                    {"{}", "unknown"},
-                                                                                    {"{addr}", "{addr}"},
-                                                                                    {"{ip.v4}", "no name"},
-                                                                                    {"{header}", "lacks"},
-                                                                                    {"{header.a b}", "never"},
-                                                                                    {"{input.a}", "not built"}}) {
+  for (const auto& [text, cause] :
+       std::vector<std::pair<std::string, std::string>>{{"", "empty"},
+                                                        {"{ip", "brace"},
+                                                        {"ip}", "brace"},
+                                                        {"{{ip}}", "brace"},
+                                                        {"{}", "unknown"},
+                                                        {"{addr}", "{addr}"},
+                                                        {"{ip.v4}", "no name"},
+                                                        {"{header}", "lacks"},
+                                                        {"{header.a b}", "never"},
+                                                        {"{input.a[b]}", "never have a value"}}) {
     const auto key = KeyTemplate::parse(text);
     ASSERT_FALSE(key) << text;
     EXPECT_NE(key.error().message.find(cause), std::string::npos) << key.error().message;
@@ -49,7 +50,7 @@ TEST(InlineThrottle, ReadsLimitAndMinutes) {
     ASSERT_TRUE(bucket) << text;
     EXPECT_EQ(bucket->rule.rates, std::vector{rate}) << text;
   }
-  for (const auto* text : {"0", "ten,1", "-1", "1.5", "1,", ",1", "1,0", "1,0.016", "1,1e3", "1,1,a,b", "2|4,1",
+  for (const auto* text : {"0", "ten,1", "-1", "1.5", "1,", ",1", "1,0", "1,0.016", "1,1e3", "1,1,a,b", "2|,1", "2|4|6",
                            "99999999999", "1,99999999999"}) {
     EXPECT_FALSE(parse_inline_throttle(text)) << text;
   }
@@ -74,7 +75,9 @@ class Keys : public testing::Test {
  protected:
   std::pair<std::string, std::uint64_t> fill(const std::vector<KeyTemplate>& templates) {
     KeyFiller filler;
-    filler.start(rules, request, *base::Address::parse(address));
+    CallerFinder callers;
+    const Client client{.address = *base::Address::parse(address)};
+    filler.start({&rules, &request, &client, &callers});
     const limit::Key key = filler.key(filler.fill(templates, nullptr));
     return {std::string(key.text), key.variant};
   }

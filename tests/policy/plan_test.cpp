@@ -42,7 +42,7 @@ class Plans : public testing::Test {
     request_text = start + " HTTP/1.1\r\nHost: app.test\r\n" + lines + "\r\n";
     EXPECT_EQ(http::parse_request(request_text, request), http::Fault::none);
     plan.route(rules, request, {*base::Address::parse("192.0.2.1")});
-    plan.make_steps(proofs, plan_time);
+    plan.make_steps(proofs, callers, std::nullopt, plan_time);
     limit::charge(plan.steps(), counters_of(plan.steps()), plan_time);
     return !plan.refused();
   }
@@ -52,7 +52,7 @@ class Plans : public testing::Test {
     const std::string text = "HTTP/1.1 " + std::to_string(status) + " X\r\nContent-Length: 0\r\n" + lines + "\r\n";
     http::ResponseHead head;
     EXPECT_TRUE(http::parse_response(text, false, head));
-    const auto returns = plan.settle(head, proofs);
+    const auto returns = plan.settle(head, proofs, false);
     limit::give_back(returns, counters_of(returns), plan_time);
     std::string fields;
     new_body = append_answer_fields(fields, plan, head, plan_time);
@@ -70,6 +70,7 @@ class Plans : public testing::Test {
   std::vector<Route> routes;
   Rules rules;
   TokenProofs proofs{64};
+  CallerFinder callers;
   Plan plan;
   http::Reply reply;
   std::optional<std::string_view> new_body;
@@ -154,8 +155,9 @@ TEST_F(Plans, ARefusalReportsTheLongestWait) {
   EXPECT_EQ(reply.body, R"({"message":"Too Many Attempts."})");
   EXPECT_EQ(reply.fields, "Content-Type: application/json\r\nCache-Control: no-cache, private\r\n" +
                               quota_fields(1, 0) + "Retry-After: 3600\r\nX-RateLimit-Reset: 4600\r\n");
-  const Denial denial = plan.denial().value_or(Denial{});
-  EXPECT_EQ(std::tie(denial.bucket, denial.key, denial.route), std::make_tuple("b", "192.0.2.1", "/a/{id}"));
+  const Decision denial = plan.decide(true).front();
+  EXPECT_EQ(std::tie(denial.bucket->rule.bucket, denial.key, denial.route),
+            std::make_tuple("b", "192.0.2.1", "/a/{id}"));
   EXPECT_EQ(std::tie(denial.window_s, denial.count), std::make_tuple(3600U, 1U));
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "throttlegate/base/text.hpp"
+#include "throttlegate/http/head_parser.hpp"
 
 namespace throttlegate::policy {
 namespace {
@@ -191,6 +192,18 @@ TEST(Router, ReadingsThatDifferEachPayAndSayWhy) {
   EXPECT_EQ(matches.all()[1].reading.app, http::PathStyle::App::go);
   EXPECT_EQ(matches.all()[1].parameter("id"), "a/b");
   EXPECT_EQ(matches.all()[1].parameter("a"), std::nullopt);
+}
+
+TEST(Router, ATrustedProxysForwardedHostIsAReadingToo) {
+  const Router router = table({listed("/", {}, {"api.test"})});
+  http::RequestHead request;
+  ASSERT_EQ(http::parse_request("GET / HTTP/1.1\r\nHost: other.test\r\nX-Forwarded-Host: API.test, x\r\n\r\n", request),
+            http::Fault::none);
+  Matches matches;
+  router.match(request, matches, false);
+  EXPECT_TRUE(matches.all().empty());
+  router.match(request, matches, true);
+  EXPECT_EQ(matches.all().size(), 1U);
 }
 
 TEST(Router, Hosts) {

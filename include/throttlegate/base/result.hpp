@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <variant>
@@ -25,6 +26,12 @@ class [[nodiscard]] Result {
   T* operator->() { return &**this; }
   const T* operator->() const { return &**this; }
   [[nodiscard]] const Error& error() const { return std::get<1>(content_); }
+
+  /// For where an error ends the command.
+  T value_or_throw() && {
+    if (!*this) throw std::runtime_error(error().message);
+    return *std::move(*this);
+  }
 
  private:
   std::variant<T, Error> content_;

@@ -8,6 +8,10 @@
 #include <string>
 #include <string_view>
 
+namespace throttlegate {
+inline constexpr std::size_t npos = std::string_view::npos;
+}
+
 namespace throttlegate::base {
 
 [[nodiscard]] constexpr char to_lower(char c) noexcept { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }

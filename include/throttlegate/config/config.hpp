@@ -10,6 +10,7 @@
 #include "throttlegate/base/address.hpp"
 #include "throttlegate/base/log_settings.hpp"
 #include "throttlegate/base/time.hpp"
+#include "throttlegate/config/store_settings.hpp"
 #include "throttlegate/policy/rules.hpp"
 
 namespace throttlegate::config {
@@ -52,6 +53,7 @@ struct Log {
   base::LogLevel level = base::LogLevel::info;
   base::LogFormat format = base::LogFormat::automatic;
   bool access = false;
+  double allow_sample = 0;  ///< The share of admissions that is logged, from 0 to 1.
 };
 
 struct Timeouts {
@@ -72,12 +74,6 @@ struct Http {
   std::size_t max_connections = 0;  ///< 0 for `auto`.
   std::size_t max_connections_per_ip = 1024;
   Timeouts timeouts;
-};
-
-struct Store {
-  std::size_t max_keys = 1'000'000;
-
-  friend bool operator==(const Store&, const Store&) = default;
 };
 
 /// A whole, valid configuration. A request keeps the one that it started with.

@@ -17,10 +17,17 @@ class Inbox {
 
   [[nodiscard]] std::string_view data() const noexcept { return {storage_.get() + begin_, end_ - begin_}; }
   [[nodiscard]] bool empty() const noexcept { return begin_ == end_; }
+
+  /// Whether it has grown past what streaming needs.
+  [[nodiscard]] bool is_oversized() const noexcept { return capacity_ > bulk_capacity; }
+
   void consume(std::size_t bytes) noexcept { begin_ += bytes; }
   void clear() noexcept { begin_ = end_; }
 
  private:
+  /// What it grows to while reads keep filling it.
+  static constexpr std::size_t bulk_capacity = std::size_t{64} << 10;
+
   void make_room();
 
   std::unique_ptr<char[]> storage_;

@@ -19,7 +19,13 @@ struct Connected {
   std::string reason;
 };
 
-Task<Connected> connect(Waker& waker, const SocketAddress& address, Instant deadline);
+/// With a `tls` session, the deadline covers its handshake too.
+Task<Connected> connect(Waker& waker, const SocketAddress& address, Instant deadline, TlsSession tls = {});
+
+/// Resolves `endpoint` and tries its addresses in turn. With `tls`, the certificate must be for `tls_host`, or if that
+/// is empty for the endpoint's host.
+Task<Connected> connect_to_host(Waker& waker, const base::Endpoint& endpoint, Instant deadline,
+                                const TlsContext* tls = nullptr, std::string tls_host = {});
 
 /// The addresses of an endpoint. A name is looked up on another thread.
 Task<base::Result<std::vector<SocketAddress>>> resolve(Waker& waker, const base::Endpoint& endpoint, Instant deadline);

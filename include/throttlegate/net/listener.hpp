@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
+#include <memory>
 #include <vector>
 
 #include "throttlegate/base/address.hpp"
 #include "throttlegate/base/result.hpp"
 #include "throttlegate/net/descriptor.hpp"
-#include "throttlegate/net/watch.hpp"
 
 namespace throttlegate::net {
 
@@ -15,34 +14,19 @@ namespace throttlegate::net {
 struct Listening {
   base::Endpoint address;           ///< With the real port, where 0 was asked for.
   std::vector<Descriptor> sockets;  ///< One for each thread that accepts.
+  std::shared_ptr<void> file;       ///< Removes a Unix socket's file if it goes after the sockets.
+  bool inherited = false;           ///< The service manager holds the socket, and hands it to the next process.
 };
 
-[[nodiscard]] base::Result<Listening> listen(const base::Endpoint& address, std::size_t threads);
-
-/// Accepts connections until it is closed.
-class Acceptor {
- public:
-  using OnConnection = std::function<void(Descriptor, const base::Peer&)>;
-
-  /// Hears the errno when accepting starts to fail, as it does when descriptors run out.
-  using OnTrouble = std::function<void(int error_number)>;
-
-  Acceptor(Loop& loop, Descriptor socket, OnConnection on_connection, OnTrouble on_trouble = {});
-
-  Task<> run();
-
-  /// Stops listening, after taking the connections that the kernel has already accepted.
-  void close();
-
- private:
-  /// The errno, or 0.
-  int accept_one();
-
-  Waker waker_;
-  Descriptor socket_;
-  Watch watch_;
-  OnConnection on_connection_;
-  OnTrouble on_trouble_;
+struct ListenOptions {
+  std::size_t threads = 1;
+  unsigned mode = 0666;    ///< Of a Unix socket's file.
+  bool ipv6_only = false;  ///< Another listener has this port's IPv4.
 };
+
+[[nodiscard]] base::Result<Listening> listen(const base::Endpoint& address, const ListenOptions& options = {});
+
+/// Takes over a socket that is already listening.
+[[nodiscard]] base::Result<Listening> adopt(Descriptor socket, std::size_t threads);
 
 }  // namespace throttlegate::net

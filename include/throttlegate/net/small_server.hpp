@@ -7,8 +7,8 @@
 
 #include "throttlegate/http/head.hpp"
 #include "throttlegate/http/reply.hpp"
+#include "throttlegate/net/acceptor.hpp"
 #include "throttlegate/net/buffer.hpp"
-#include "throttlegate/net/listener.hpp"
 
 namespace throttlegate::net {
 

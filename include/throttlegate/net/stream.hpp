@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "throttlegate/net/descriptor.hpp"
 #include "throttlegate/net/recycler.hpp"
+#include "throttlegate/net/tls.hpp"
 #include "throttlegate/net/watch.hpp"
 
 namespace throttlegate::net {
@@ -21,10 +23,19 @@ struct Transfer {
   std::size_t bytes = 0;
 };
 
-/// A connected socket that never blocks.
+/// A connected socket that never blocks, with or without TLS.
 class Stream : public Recycled {
  public:
   Stream(Waker& waker, Descriptor socket) noexcept : socket_(std::move(socket)), watch_(waker, socket_.get()) {}
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream() {
+    if (tls_) close_tls();
+  }
+
+  /// Runs the handshake; after it, reads and writes go through TLS.
+  Task<std::optional<base::Error>> start_tls(Waker& waker, TlsSession session, Instant deadline);
+  [[nodiscard]] bool is_tls() const noexcept { return tls_ != nullptr; }
 
   [[nodiscard]] Transfer read(std::span<char> space);
 
@@ -32,23 +43,35 @@ class Stream : public Recycled {
   [[nodiscard]] Transfer write(std::string_view data, bool closing = false);
 
   /// Whether read() is worth trying. If not, the waker is woken when it is.
-  [[nodiscard]] bool poll_readable() { return watch_.poll(Direction::read); }
+  [[nodiscard]] bool poll_readable() { return tls_may_have_more_ || watch_.poll(Direction::read); }
 
   /// Asks the kernel, whatever the loop has heard so far, and consumes nothing.
   [[nodiscard]] Io peek() noexcept;
+
+  /// Asks the kernel too, and sees a close behind bytes that are still unread.
+  [[nodiscard]] bool peer_has_closed() const noexcept;
 
   /// Tells the peer that nothing more will be sent.
   void end_writing() noexcept;
 
   /// Makes the close a reset, which the peer cannot take for the end of a message.
-  void reset_on_close() noexcept;
+  void reset_on_close(bool reset = true) noexcept;
 
   [[nodiscard]] Watch& watch() noexcept { return watch_; }
   [[nodiscard]] int descriptor() const noexcept { return socket_.get(); }
 
  private:
+  [[nodiscard]] Transfer read_tls(std::span<char> space);
+  [[nodiscard]] Transfer write_tls(std::string_view data);
+  [[nodiscard]] Io explain_tls_result(int result);
+  [[nodiscard]] bool has_buffered_tls() const noexcept;
+  void close_tls() noexcept;
+
   Descriptor socket_;
   Watch watch_;
+  TlsSession tls_;
+  bool tls_may_have_more_ = false;  ///< A read may give something although the socket has nothing.
+  bool says_goodbye_ = true;        ///< The close sends close_notify.
 };
 
 }  // namespace throttlegate::net

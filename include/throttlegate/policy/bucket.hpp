@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "throttlegate/base/cidr.hpp"
 #include "throttlegate/base/result.hpp"
 #include "throttlegate/limit/rule.hpp"
 #include "throttlegate/policy/key_template.hpp"
@@ -17,6 +21,16 @@ inline constexpr std::string_view inline_bucket_name = "inline";
 struct Bucket {
   limit::Rule rule;               ///< Without rates if the bucket is unlimited.
   std::vector<KeyTemplate> keys;  ///< The first whose placeholders all have a value is used, else `{ip}`.
+
+  /// What takes the place of `rule` for callers with a profile; each is `rule` with other rates, or none.
+  std::map<std::string, limit::Rule, std::less<>> profiles;
+  std::optional<limit::Rule> user_rule;  ///< The USER of `throttle:GUEST|USER`.
+
+  bool enforce = true;  ///< The final word, after the top-level key and LIMITER_ENFORCE.
+  bool drops = false;   ///< `on_deny: drop`.
+  std::vector<unsigned> count_statuses;
+  base::CidrSet exempt;
+  std::optional<std::size_t> index;  ///< Into Rules::buckets; none for an inline throttle.
 };
 
 /// The `key` of a bucket that names none.

@@ -7,9 +7,11 @@
 #include <string>
 #include <string_view>
 
-#include "throttlegate/base/address.hpp"
+#include "throttlegate/http/form_input.hpp"
 #include "throttlegate/http/head.hpp"
 #include "throttlegate/limit/step.hpp"
+#include "throttlegate/policy/caller.hpp"
+#include "throttlegate/policy/client.hpp"
 #include "throttlegate/policy/key_template.hpp"
 #include "throttlegate/policy/rules.hpp"
 
@@ -26,8 +28,21 @@ class KeyFiller {
     bool has_token = false;
   };
 
-  /// Forgets the keys so far. The rules and the request must outlive the use of the new ones.
-  void start(const Rules& rules, const http::RequestHead& request, const base::Address& client) noexcept;
+  /// Where the values come from. All of it must outlive the use of the keys.
+  struct Sources {
+    const Rules* rules = nullptr;
+    const http::RequestHead* request = nullptr;
+    const Client* client = nullptr;
+    CallerFinder* callers = nullptr;
+    std::optional<std::string_view> body;  ///< Absent if it was not read.
+    base::Time now;
+  };
+
+  /// Forgets the keys so far.
+  void start(const Sources& sources) noexcept;
+
+  /// Found when first asked for, so that a route which does not ask verifies no token.
+  [[nodiscard]] const Caller& caller();
 
   /// From the first template whose placeholders all have a value, else `{ip}`. `match` is null without a route.
   [[nodiscard]] Filled fill(std::span<const KeyTemplate> templates, const Match* match);
@@ -48,14 +63,16 @@ class KeyFiller {
   bool try_fill(const KeyTemplate& key, const Match* match, Filled& filled);
   bool append_part(const KeyTemplate::Part& part, const Match* match);
   void append_address();
+  bool append_plain(std::string_view value);
   bool append_secret(std::string_view value);
+  bool append_input(std::string_view name);
 
-  const Rules* rules_ = nullptr;
-  const http::RequestHead* request_ = nullptr;
-  base::Address client_;
+  Sources from_;
+  std::optional<Caller> caller_;
   std::optional<std::string_view> token_;  ///< Read when a template first asks for it.
   std::string texts_;
   std::string decoded_;
+  http::InputReader input_;
 };
 
 }  // namespace throttlegate::policy

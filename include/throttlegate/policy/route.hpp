@@ -8,6 +8,7 @@
 #include "throttlegate/base/result.hpp"
 #include "throttlegate/policy/bucket.hpp"
 #include "throttlegate/policy/path_pattern.hpp"
+#include "throttlegate/policy/style.hpp"
 
 namespace throttlegate::policy {
 
@@ -16,6 +17,8 @@ struct Group {
   std::string name;
   std::vector<std::string> hosts;  ///< From parse_host_pattern(); empty for any host.
   std::size_t upstream = 0;        ///< Index into the config's upstreams.
+  bool charges_together = false;
+  Style style;
 };
 
 /// Checks "example.com" or "*.example.com", and returns it in lower case, without port or final dot.
@@ -27,6 +30,7 @@ struct Route {
   PathPattern path;                  ///< With the group's prefix.
   bool is_prefix = false;            ///< A group without `routes`: this path and all under it.
   Chain chain;                       ///< The top-level middleware, the group's, then the route's.
+  std::uint32_t cost = 1;
 
   /// Whether it takes `method`, in any letter case.
   [[nodiscard]] bool accepts(std::string_view method) const noexcept;

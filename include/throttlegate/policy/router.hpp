@@ -88,8 +88,9 @@ class Router {
   Router(std::vector<Route> routes, bool method_override);
 
   /// Finds the first route in file order for each way in which an app might read the path and method.
+  /// An app may believe a trusted proxy's X-Forwarded-Host, so from one that is a reading too.
   /// `out` holds views into `request` and into itself.
-  void match(const http::RequestHead& request, Matches& out) const;
+  void match(const http::RequestHead& request, Matches& out, bool from_trusted_proxy = false) const;
 
   [[nodiscard]] std::span<const Route> routes() const noexcept;
   [[nodiscard]] bool method_override() const noexcept { return method_override_; }
@@ -97,6 +98,9 @@ class Router {
  private:
   friend std::vector<RouteWarning> find_route_warnings(const Router& router);
 
+  /// Returns whether some reading reached no route.
+  bool match_host(std::string_view host, std::span<const http::PathReading> paths, bool body_may_name_method,
+                  Matches& out) const;
   void add_method_overrides(const http::RequestHead& request, Matches& out) const;
 
   std::shared_ptr<const RouteIndex> index_;

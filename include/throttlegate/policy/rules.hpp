@@ -6,6 +6,7 @@
 
 #include "throttlegate/base/cidr.hpp"
 #include "throttlegate/policy/bucket.hpp"
+#include "throttlegate/policy/identity_rules.hpp"
 #include "throttlegate/policy/router.hpp"
 
 namespace throttlegate::policy {
@@ -33,6 +34,7 @@ struct TokenRules {
 struct Rules {
   ClientRules client;
   TokenRules token;
+  IdentityRules identity;
   std::vector<std::shared_ptr<const Bucket>> buckets;  ///< The named ones, in file order.
   Chain unmatched;                                     ///< The top-level middleware alone.
   Router router;

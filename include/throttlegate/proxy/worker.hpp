@@ -3,14 +3,19 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "throttlegate/config/config.hpp"
 #include "throttlegate/net/descriptor.hpp"
 #include "throttlegate/net/loop.hpp"
+#include "throttlegate/net/tls.hpp"
 #include "throttlegate/policy/token_proofs.hpp"
+#include "throttlegate/proxy/census.hpp"
 #include "throttlegate/store/store.hpp"
 #include "throttlegate/telemetry/log.hpp"
+#include "throttlegate/telemetry/metrics.hpp"
+#include "throttlegate/telemetry/rare.hpp"
 #include "throttlegate/upstream/backend.hpp"
 
 namespace throttlegate::proxy {
@@ -21,13 +26,30 @@ struct Shared {
 
   telemetry::Log& log;
   policy::TokenProofs proofs;
+  telemetry::Metrics metrics;
+  Census census;
+  telemetry::Rare refusal_warning;
   std::atomic<bool> warned_of_stranger = false;
+  std::atomic<bool> unknown_key_seen = false;  ///< A JWT named a key that the JWKS may have by now.
+};
+
+/// What a listener's connections start with.
+struct Entrance {
+  std::optional<net::TlsContext> tls;
+  bool proxy_protocol = false;
 };
 
 /// A config, and what was opened for it.
 struct Snapshot {
   std::shared_ptr<const config::Config> config;
   std::vector<std::shared_ptr<upstream::Backend>> backends;  ///< One for each of the config's upstreams.
+  std::vector<Entrance> entrances;                           ///< One for each listener that is open.
+  std::size_t max_connections = 0;
+};
+
+struct ListeningSocket {
+  net::Descriptor socket;
+  bool inherited = false;
 };
 
 /// A thread that serves connections from its own sockets. Its functions may be called from any thread.
@@ -35,13 +57,21 @@ class Worker {
  public:
   using OpenStore = std::function<std::unique_ptr<store::Store>(net::Loop&)>;
 
-  /// Starts serving `sockets`, one for each listener.
-  Worker(Shared& shared, const OpenStore& open_store, Snapshot snapshot, std::vector<net::Descriptor> sockets);
+  /// `sockets` has one for each listener.
+  Worker(Shared& shared, const OpenStore& open_store, Snapshot snapshot, std::vector<ListeningSocket> sockets);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
   /// Drops the connections that are left, and waits for the thread.
   ~Worker();
+
+  void start_accepting();
+
+  /// New requests use `snapshot`. Calls `done`, on the worker's thread, once they do.
+  void reload(Snapshot snapshot, std::function<void()> done);
+
+  /// Calls `done` on the worker's thread, which shows that it is not stuck.
+  void ping(std::function<void()> done);
 
   /// Stops accepting and closes idle connections. Calls `done`, on the worker's thread, when none is left.
   void drain(std::function<void()> done);

@@ -48,6 +48,9 @@ class Log {
   /// A text longer than 2 KiB is cut, and ends in "...".
   void write(Level level, std::string_view event, std::initializer_list<Attribute> attributes = {});
 
+  /// For events that have a switch of their own.
+  void write_unless_off(Level level, std::string_view event, std::initializer_list<Attribute> attributes);
+
   [[nodiscard]] std::uint64_t dropped_lines() const noexcept;
 
  private:

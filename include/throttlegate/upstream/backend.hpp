@@ -3,14 +3,17 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "throttlegate/config/config.hpp"
 #include "throttlegate/net/loop.hpp"
 #include "throttlegate/net/socket_address.hpp"
+#include "throttlegate/net/tls.hpp"
 #include "throttlegate/telemetry/log.hpp"
 
 namespace throttlegate::upstream {
@@ -47,7 +50,7 @@ using Targets = std::vector<std::shared_ptr<Target>>;
 /// An upstream's current addresses, shared by all workers.
 class Backend {
  public:
-  /// `control` looks host names up, for as long as the backend lives.
+  /// `control` looks host names up, for as long as the backend lives. Throws if TLS cannot be set up.
   [[nodiscard]] static std::shared_ptr<Backend> open(config::Upstream settings, net::Loop& control,
                                                      telemetry::Log& log);
 
@@ -56,11 +59,17 @@ class Backend {
   [[nodiscard]] const config::Upstream& settings() const noexcept { return settings_; }
   [[nodiscard]] Targets targets() const;
 
+  /// For each server, whether any of its addresses is up.
+  [[nodiscard]] std::map<std::string, bool> health() const;
+
   /// Changes when targets() does.
   [[nodiscard]] std::uint64_t version() const noexcept { return version_.load(std::memory_order_acquire); }
 
   /// Whether every name has been looked up once, with or without success.
   [[nodiscard]] bool is_settled() const noexcept { return settled_.load(std::memory_order_acquire); }
+
+  /// Null for a server that speaks plain HTTP.
+  [[nodiscard]] net::TlsSession tls_session_for(const Target& target) const;
 
   void note_success(Target& target);
   void note_failure(Target& target, bool timed_out, std::string_view reason);
@@ -72,6 +81,7 @@ class Backend {
 
   const config::Upstream settings_;
   telemetry::Log& log_;
+  std::optional<net::TlsContext> tls_;
   mutable std::mutex mutex_;
   Targets targets_;
   std::vector<bool> unresolved_;

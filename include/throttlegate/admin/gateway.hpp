@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "throttlegate/config/config.hpp"
+#include "throttlegate/store/memory.hpp"
+#include "throttlegate/telemetry/log.hpp"
+#include "throttlegate/telemetry/metrics.hpp"
+#include "throttlegate/upstream/backend.hpp"
+
+namespace throttlegate::admin {
+
+/// The running gateway as the admin routes see it, from the control thread. Each member is always current.
+struct Gateway {
+  const std::shared_ptr<const config::Config>& config;
+  const std::vector<std::shared_ptr<upstream::Backend>>& backends;
+  const telemetry::Metrics& metrics;
+  telemetry::Log& log;
+  const store::MemoryTable& table;
+  const char* version;
+};
+
+}  // namespace throttlegate::admin

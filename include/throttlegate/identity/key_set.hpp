@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "throttlegate/base/result.hpp"
+
+namespace throttlegate::identity {
+
+enum class Verdict : std::uint8_t {
+  rejected,
+  unknown_key,  ///< Rejected, but a newer JWKS might hold its key.
+  verified,
+};
+
+/// The keys that may have signed a token, parsed once. Any thread may use them. No error quotes its input.
+class KeySet {
+ public:
+  static constexpr std::size_t max_keys = 100;
+
+  [[nodiscard]] static base::Result<KeySet> from_secret(std::string_view secret);
+
+  /// A public key or a certificate.
+  [[nodiscard]] static base::Result<KeySet> from_pem(std::string_view pem);
+
+  /// Skips keys that are not for signatures or not understood. An error if that leaves none.
+  [[nodiscard]] static base::Result<KeySet> from_jwks(std::string_view json);
+
+  /// `algorithm` and `key_id` are the token's word: they choose among the keys, and never how a key is used.
+  [[nodiscard]] Verdict check(std::string_view algorithm, std::string_view key_id, std::string_view message,
+                              std::string_view signature) const;
+
+  [[nodiscard]] std::size_t size() const noexcept;
+
+  struct Keys;
+
+ private:
+  explicit KeySet(Keys keys);
+
+  std::shared_ptr<const Keys> keys_;
+};
+
+}  // namespace throttlegate::identity

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "throttlegate/base/cidr.hpp"
+#include "throttlegate/base/url.hpp"
+#include "throttlegate/identity/jwt.hpp"
+
+namespace throttlegate::policy {
+
+/// Each tenant's profile.
+using TenantProfiles = std::map<std::string, std::string, std::less<>>;
+
+/// Where keys are fetched.
+struct JwksSource {
+  base::Url url;
+  std::string ca_pem;  ///< Empty for the system's authorities.
+  base::Duration refresh = std::chrono::minutes(5);
+
+  friend bool operator==(const JwksSource&, const JwksSource&) = default;
+};
+
+/// Fields in which a proxy that has signed the caller in says who that is.
+struct IdentityHeaders {
+  base::CidrSet from;
+  bool from_unix_peers = false;
+  std::string user;
+  std::string tenant;
+
+  [[nodiscard]] bool believes(const base::Peer& peer) const noexcept {
+    return peer.is_unix ? from_unix_peers : from.contains(peer.address);
+  }
+};
+
+/// Where `{user}`, `{tenant}` and the profile come from.
+struct IdentityRules {
+  std::shared_ptr<const identity::JwtSettings> jwt;  ///< Null if JWTs are not read.
+  std::shared_ptr<const identity::KeySet> keys;      ///< With `jwks`, null until a fetch succeeds.
+  std::optional<JwksSource> jwks;
+  std::string cookie;
+  IdentityHeaders headers;
+  std::shared_ptr<const TenantProfiles> tenant_profiles;  ///< May be null.
+  std::string tenant_profiles_file;
+
+  [[nodiscard]] bool has_user_source() const noexcept { return jwt || !headers.user.empty(); }
+  [[nodiscard]] bool has_tenant_source() const noexcept {
+    return (jwt && !jwt->tenant_claim.empty()) || !headers.tenant.empty();
+  }
+  [[nodiscard]] bool has_profile_source() const noexcept {
+    return (jwt && !jwt->profile_claim.empty()) || (tenant_profiles && has_tenant_source());
+  }
+};
+
+}  // namespace throttlegate::policy

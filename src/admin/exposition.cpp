@@ -1,0 +1,126 @@
+#include "exposition.hpp"
+
+#include <fmt/format.h>
+
+#include <initializer_list>
+#include <iterator>
+#include <utility>
+
+#include "throttlegate/base/text.hpp"
+
+namespace throttlegate::admin {
+namespace {
+
+using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
+class Exposition {
+ public:
+  explicit Exposition(std::string& out) noexcept : out_(out) {}
+
+  Exposition& family(std::string_view name, std::string_view type, std::string_view help) {
+    name_ = name;
+    fmt::format_to(std::back_inserter(out_), "# HELP throttlegate_{0} {1}\n# TYPE throttlegate_{0} {2}\n", name, help,
+                   type);
+    return *this;
+  }
+
+  template <class Number>
+  void sample(Number value, Labels labels = {}, std::string_view suffix = {}) {
+    out_.append("throttlegate_").append(name_).append(suffix);
+    char separator = '{';
+    for (const auto& [label, text] : labels) {
+      out_.append(1, std::exchange(separator, ',')).append(label).append("=\"");
+      append_escaped(text);
+      out_ += '"';
+    }
+    fmt::format_to(std::back_inserter(out_), "{} {}\n", labels.size() == 0 ? "" : "}", value);
+  }
+
+ private:
+  void append_escaped(std::string_view text) {
+    for (const char c : base::printable(text)) {
+      if (c == '"' || c == '\\') out_ += '\\';
+      out_ += c;
+    }
+  }
+
+  std::string& out_;
+  std::string_view name_;
+};
+
+void add_requests(Exposition& page, const telemetry::Totals& totals) {
+  page.family("decisions_total", "counter", "Requests that reached a bucket, by what it decided.");
+  for (const auto& [bucket, counts] : totals.buckets) {
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      page.sample(counts[i], {{"bucket", bucket}, {"outcome", telemetry::decision_names[i]}});
+    }
+  }
+  page.family("responses_total", "counter", "Final answers to clients, the gateway's own included.");
+  for (std::size_t i = 0; i < totals.answers.size(); ++i) {
+    page.sample(totals.answers[i], {{"class", fmt::format("{}xx", i + 1)}});
+  }
+  page.family("connections", "gauge", "Open client connections.")
+      .sample(totals.connections_opened - totals.connections_closed);
+  page.family("connections_accepted_total", "counter", "Client connections accepted.")
+      .sample(totals.connections_opened);
+  page.family("connections_refused_total", "counter",
+              "Connections turned away by a limit or for want of a PROXY header.")
+      .sample(totals.connections_refused);
+}
+
+void add_upstreams(Exposition& page, const Gateway& gateway, const telemetry::Totals& totals) {
+  page.family("upstream_errors_total", "counter", "Requests that the app did not answer, or not whole.");
+  for (std::size_t i = 0; i < totals.upstream_errors.size(); ++i) {
+    page.sample(totals.upstream_errors[i], {{"kind", telemetry::upstream_error_names[i]}});
+  }
+  page.family("upstream_retries_total", "counter", "Requests sent again after a reused connection died.")
+      .sample(totals.upstream_retries);
+
+  page.family("upstream_latency_seconds", "histogram", "Time from admission to the head of the app's answer.");
+  std::uint64_t so_far = 0;
+  for (std::size_t i = 0; i < totals.upstream_latency.size(); ++i) {
+    const auto& bounds = telemetry::latency_bounds_us;
+    const std::string bound = i < bounds.size() ? fmt::to_string(static_cast<double>(bounds[i]) / 1e6) : "+Inf";
+    page.sample(so_far += totals.upstream_latency[i], {{"le", bound}}, "_bucket");
+  }
+  page.sample(static_cast<double>(totals.upstream_latency_sum_us) / 1e6, {}, "_sum");
+  page.sample(so_far, {}, "_count");
+
+  page.family("upstream_up", "gauge", "1 if the last connect to any address of the server worked, or none was tried.");
+  for (const auto& backend : gateway.backends) {
+    for (const auto& [server, is_up] : backend->health()) {
+      page.sample(is_up ? 1 : 0, {{"upstream", backend->settings().name}, {"server", server}});
+    }
+  }
+}
+
+void add_store(Exposition& page, const Gateway& gateway) {
+  page.family("store_keys", "gauge", "Counters in memory, with expired ones that are not yet swept.")
+      .sample(gateway.table.size());
+  page.family("store_evictions_total", "counter", "Counters dropped before they expired, for want of room.")
+      .sample(gateway.table.evictions());
+}
+
+void add_process(Exposition& page, const Gateway& gateway) {
+  page.family("config_reloads_total", "counter", "Reloads of the config.");
+  page.sample(gateway.metrics.reloads_accepted, {{"result", "accepted"}});
+  page.sample(gateway.metrics.reloads_rejected, {{"result", "rejected"}});
+  page.family("config_last_reload_successful", "gauge", "0 while the file on disk is one that was rejected.")
+      .sample(gateway.metrics.last_reload_accepted ? 1 : 0);
+  page.family("log_dropped_lines_total", "counter", "Events that did not fit the log's queue.")
+      .sample(gateway.log.dropped_lines());
+  page.family("build_info", "gauge", "Always 1.").sample(1, {{"version", gateway.version}});
+}
+
+}  // namespace
+
+void append_metrics(std::string& out, const Gateway& gateway) {
+  Exposition page(out);
+  const telemetry::Totals totals = gateway.metrics.totals();
+  add_requests(page, totals);
+  add_upstreams(page, gateway, totals);
+  add_store(page, gateway);
+  add_process(page, gateway);
+}
+
+}  // namespace throttlegate::admin

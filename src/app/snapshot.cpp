@@ -1,0 +1,85 @@
+#include "snapshot.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "machine.hpp"
+
+namespace throttlegate::app {
+namespace {
+
+/// Each connection may need a second descriptor, to the app.
+std::size_t connections_for(std::size_t descriptors, std::size_t workers, std::size_t listeners) {
+  const std::size_t reserved = 32 + workers * (8 + listeners);
+  return std::max<std::size_t>((descriptors - std::min(reserved, descriptors / 2)) / 2, 1);
+}
+
+}  // namespace
+
+SnapshotMaker::SnapshotMaker(std::shared_ptr<const config::Config> first, unsigned workers, net::Loop& control,
+                             telemetry::Log& log)
+    : first_(std::move(first)),
+      control_(control),
+      log_(log),
+      connections_by_descriptors_(connections_for(raise_descriptor_limit(), workers, first_->listeners.size())) {
+  make(first_);
+}
+
+std::shared_ptr<upstream::Backend> SnapshotMaker::backend_for(const config::Upstream& upstream) const {
+  for (const auto& backend : current_.backends) {
+    if (backend->settings() == upstream) return backend;
+  }
+  return upstream::Backend::open(upstream, control_, log_);
+}
+
+proxy::Entrance SnapshotMaker::entrance_for(std::size_t listener, const config::Config& config) const {
+  const base::Endpoint& address = first_->listeners[listener].address;
+  const auto has_address = [&](const config::Listener& each) { return each.address == address; };
+  // Several listeners may ask for port 0, so the place in the list is tried first.
+  auto settings =
+      config.listeners.begin() + static_cast<std::ptrdiff_t>(std::min(listener, config.listeners.size() - 1));
+  if (!has_address(*settings)) settings = std::find_if(config.listeners.begin(), config.listeners.end(), has_address);
+  if (settings == config.listeners.end()) return current_.entrances[listener];
+
+  proxy::Entrance entrance{.proxy_protocol = settings->proxy_protocol};
+  if (settings->tls) {
+    auto tls = net::TlsContext::server(settings->tls->chain_pem, settings->tls->key_pem);
+    if (!tls)
+      throw std::runtime_error("the certificate for " + address.text() + " cannot be used: " + tls.error().message);
+    entrance.tls = *std::move(tls);
+  }
+  return entrance;
+}
+
+const proxy::Snapshot& SnapshotMaker::make(const std::shared_ptr<const config::Config>& config) {
+  const std::size_t max_connections = config->http.max_connections;
+  proxy::Snapshot next{.config = config,
+                       .max_connections = max_connections != 0 ? max_connections : connections_by_descriptors_};
+  for (std::size_t i = 0; i < first_->listeners.size(); ++i) next.entrances.push_back(entrance_for(i, *config));
+  for (const config::Upstream& upstream : config->upstreams) next.backends.push_back(backend_for(upstream));
+  return current_ = std::move(next);
+}
+
+void SnapshotMaker::amend_identity(const IdentityRefresher& refresher) {
+  auto amended = std::make_shared<config::Config>(*current_.config);
+  refresher.apply_to(amended->rules.identity);
+  current_.config = std::move(amended);
+}
+
+std::string SnapshotMaker::settings_needing_restart() const {
+  const config::Config& wanted = *current_.config;
+  std::string settings;
+  const auto note = [&](bool is_same, std::string_view name) {
+    if (!is_same) settings.append(settings.empty() ? "" : ", ").append(name);
+  };
+  note(std::is_permutation(wanted.listeners.begin(), wanted.listeners.end(), first_->listeners.begin(),
+                           first_->listeners.end(),
+                           [](const auto& a, const auto& b) { return a.address == b.address && a.mode == b.mode; }),
+       "listen");
+  note(wanted.admin.listen == first_->admin.listen, "admin.listen");
+  note(wanted.workers == first_->workers, "workers");
+  note(wanted.store == first_->store, "store");
+  return settings;
+}
+
+}  // namespace throttlegate::app

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <openssl/evp.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "throttlegate/identity/key_set.hpp"
+
+namespace throttlegate::identity {
+
+template <auto Free>
+struct FreedBy {
+  void operator()(auto* object) const noexcept { Free(object); }
+};
+
+template <class T, auto Free>
+using Owned = std::unique_ptr<T, FreedBy<Free>>;
+
+using PublicKey = Owned<EVP_PKEY, EVP_PKEY_free>;
+
+enum class Family : std::uint8_t { hmac, rsa, p256, p384, edwards };
+
+struct Algorithm {
+  std::string_view name;
+  Family family;
+  const char* digest;  ///< Null where the scheme has its own.
+
+  /// Null for any that is not supported, `none` among them.
+  [[nodiscard]] static const Algorithm* named(std::string_view name) noexcept;
+};
+
+struct Key {
+  Family family = Family::hmac;
+  std::string secret;
+  PublicKey public_key;
+  std::string id;
+  const Algorithm* pinned = nullptr;
+
+  /// An error if the key is weak or of no supported family.
+  [[nodiscard]] static base::Result<Key> from(PublicKey public_key);
+
+  [[nodiscard]] bool suits(const Algorithm& algorithm) const noexcept {
+    return algorithm.family == family && (pinned == nullptr || pinned == &algorithm);
+  }
+
+  /// For an algorithm that the key suits.
+  [[nodiscard]] bool has_signed(const Algorithm& algorithm, std::string_view message, std::string_view signature) const;
+};
+
+struct KeySet::Keys {
+  std::vector<Key> list;
+  bool rotates = false;
+};
+
+[[nodiscard]] inline const unsigned char* bytes_of(std::string_view text) noexcept {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+[[nodiscard]] inline BIGNUM* new_number(std::string_view big_endian) noexcept {
+  return BN_bin2bn(bytes_of(big_endian), static_cast<int>(big_endian.size()), nullptr);
+}
+
+}  // namespace throttlegate::identity

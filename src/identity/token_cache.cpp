@@ -1,0 +1,56 @@
+#include "throttlegate/identity/token_cache.hpp"
+
+#include <span>
+#include <utility>
+
+#include "throttlegate/base/text.hpp"
+
+namespace throttlegate::identity {
+namespace {
+
+constexpr std::size_t ways = 4;
+
+}  // namespace
+
+void TokenCache::use(const std::shared_ptr<const KeySet>& keys,
+                     const std::shared_ptr<const JwtSettings>& settings) noexcept {
+  if (keys == keys_ && settings == settings_) return;
+  keys_ = keys;
+  settings_ = settings;
+  void_through_ = reads_;
+}
+
+const Token& TokenCache::read(std::string_view text, Carrier carrier, base::Time now) {
+  static const Token rejected;
+  if (carrier == Carrier::bearer && (text.size() > max_token_bytes || text.find('.') == npos)) return rejected;
+  if (entries_.empty()) entries_.resize(capacity);
+
+  const base::Sha256 digest = base::sha256(text);
+  const std::size_t set_index = (std::size_t{digest[0]} << 8 | digest[1]) % (capacity / ways);
+  const std::span set(&entries_[set_index * ways], ways);
+  const auto is_kept = [&](const Entry& entry) { return entry.last_read > void_through_; };
+  const auto worth = [&](const Entry& entry) {
+    return std::pair(is_kept(entry) && entry.token.is_valid_at(now), entry.last_read);
+  };
+  Entry* least = set.data();
+  for (Entry& entry : set) {
+    if (is_kept(entry) && entry.digest == digest && entry.carrier == carrier) {
+      entry.last_read = ++reads_;
+      return entry.token;
+    }
+    if (worth(entry) < worth(*least)) least = &entry;
+  }
+
+  ++misses_;
+  Token token =
+      carrier == Carrier::session ? verify(jwt_in_session(text), *keys_, *settings_) : verify(text, *keys_, *settings_);
+  // Forgeries cost nothing to make, so they never push out a token that is in use.
+  if (worth(*least).first && !token.is_valid_at(now)) {
+    not_kept_ = std::move(token);
+    return not_kept_;
+  }
+  *least = {digest, carrier, ++reads_, std::move(token)};
+  return least->token;
+}
+
+}  // namespace throttlegate::identity

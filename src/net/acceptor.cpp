@@ -1,0 +1,67 @@
+#include "throttlegate/net/acceptor.hpp"
+
+#include <cerrno>
+
+#include "throttlegate/net/socket_address.hpp"
+
+namespace throttlegate::net {
+namespace {
+
+/// How many connections one worker takes before those that it has get a turn.
+constexpr int accepts_per_turn = 32;
+
+/// Errors that belong to the one connection that was being accepted.
+bool is_passing(int error_number) noexcept {
+  return error_number == ECONNABORTED || error_number == EINTR || error_number == EPROTO ||
+         error_number == EHOSTUNREACH || error_number == ENETUNREACH;
+}
+
+}  // namespace
+
+Acceptor::Acceptor(Loop& loop, Descriptor socket, OnConnection on_connection, OnTrouble on_trouble)
+    : waker_(loop),
+      socket_(std::move(socket)),
+      watch_(waker_, socket_.get()),
+      on_connection_(std::move(on_connection)),
+      on_trouble_(std::move(on_trouble)) {}
+
+int Acceptor::accept_one() {
+  SocketAddress peer;
+  Descriptor connection(::accept4(socket_.get(), peer.raw(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!connection) return is_passing(errno) ? 0 : errno;
+  on_connection_(std::move(connection), peer.peer());
+  return 0;
+}
+
+Task<> Acceptor::run() {
+  bool in_trouble = false;
+  while (socket_) {
+    int error_number = 0;
+    for (int i = 0; i < accepts_per_turn && error_number == 0; ++i) error_number = accept_one();
+
+    if (error_number == 0) {
+      co_await waker_.yield();
+    } else if (error_number == EAGAIN) {
+      in_trouble = false;
+      watch_.await(Direction::read);
+      co_await waker_.wait_until(never);
+    } else {
+      // The socket stays readable, so waiting on it would spin.
+      if (!std::exchange(in_trouble, true) && on_trouble_) on_trouble_(error_number);
+      co_await waker_.wait_until(now());
+    }
+  }
+}
+
+void Acceptor::accept_backlog() {
+  int left = SOMAXCONN;
+  while (left > 0 && accept_one() == 0) --left;
+}
+
+void Acceptor::close() {
+  watch_.forget();
+  socket_ = {};
+  waker_.wake_soon();
+}
+
+}  // namespace throttlegate::net
