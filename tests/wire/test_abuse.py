@@ -35,8 +35,8 @@ class Lockout(Case):
         self.assertEqual(self.waits(3599), [1])
         self.assertEqual(self.waits(3600, 2), [0, 60])
         self.gate.wait_for_event("ratelimit.deny", 11)
-        self.assertEqual([(event["bucket"], event["key"], event["until"]) for event in self.gate.named("ratelimit.lockout")],
-                         [("b", "127.0.0.1", EPOCH + 3600)])
+        [event] = self.gate.named("ratelimit.lockout")
+        self.assertEqual((event["bucket"], event["key"], event["until"]), ("b", "127.0.0.1", EPOCH + 3600))
 
     def test_old_refusals_are_forgotten(self):
         self.assertEqual(self.waits(0, 3), [0, 60, 60])
@@ -165,7 +165,8 @@ class InputKeys(Case):
     def test_a_body_over_64_kib_has_no_value(self):
         self.assertEqual([self.count(FORM, padded_form(size)) for size in (30, KEY_BODY_LIMIT)], [1, 2])
         self.assertEqual([self.count(FORM, padded_form(size)) for size in (KEY_BODY_LIMIT + 1, 2 << 20)], [1, 2])
-        self.assertEqual([self.count_chunked(padded_form(30).decode(), *["x" * 1000] * n) for n in (60, 70, 500)], [3, 3, 4])
+        self.assertEqual([self.count_chunked(padded_form(30).decode(), *["x" * 1000] * n) for n in (60, 70, 500)],
+                         [3, 3, 4])
 
     def test_a_body_in_one_byte_chunks(self):
         self.count(FORM, padded_form(30))

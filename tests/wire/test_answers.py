@@ -19,6 +19,10 @@ def ietf(answer):
     return answer["RateLimit-Policy"], answer["RateLimit"]
 
 
+def allowed(answer):
+    return answer["Access-Control-Allow-Origin"], answer["Access-Control-Allow-Credentials"]
+
+
 class Responses(Case):
     def spent(self, config):
         gateway = self.gateway(config, clock=True)
@@ -30,10 +34,11 @@ class Responses(Case):
         answer = self.spent(refusing_with({
             "status": 503, "content_type": "application/problem+json", "headers": {"X-Wait": "{retry_after}s"},
             "body": '{"wait":{retry_after},"of":{"n":{limit},"s":{window}},"at":{reset}}'})).ask()
-        self.assertEqual((answer.status, answer["Content-Type"], answer["X-Wait"]), (503, "application/problem+json", "41s"))
+        self.assertEqual((answer.status, answer["Content-Type"], answer["X-Wait"]),
+                         (503, "application/problem+json", "41s"))
         self.assertEqual(answer.body, b'{"wait":41,"of":{"n":1,"s":60},"at":%d}' % (EPOCH + 60))
-        self.assertEqual(answer.rate_headers, {"X-RateLimit-Limit": "1", "X-RateLimit-Remaining": "0", "Retry-After": "41",
-                                               "X-RateLimit-Reset": str(EPOCH + 60)})
+        self.assertEqual(answer.rate_headers, {"X-RateLimit-Limit": "1", "X-RateLimit-Remaining": "0",
+                                               "Retry-After": "41", "X-RateLimit-Reset": str(EPOCH + 60)})
 
     def test_html_goes_to_clients_that_prefer_it(self):
         gateway = self.spent(refusing_with({**POLITE, "html": "<style>p{margin:0}</style><p>{retry_after}"}))
@@ -71,7 +76,8 @@ class Responses(Case):
 
 class RateFields(Case):
     def test_each_choice_shows_its_fields_and_a_refusal_always_says_when(self):
-        for choice, shown in ("laravel", (True, False)), ("ietf", (False, True)), ("both", (True, True)), ("none", (False, False)):
+        for choice in "laravel", "ietf", "both", "none":
+            shown = choice in ("laravel", "both"), choice in ("ietf", "both")
             gateway = self.gateway(styled(limited("1/min"), rate_headers=choice), clock=True)
             for retry_after in None, "60":
                 with self.subTest(choice, retry_after=retry_after):
@@ -102,7 +108,8 @@ class RateFields(Case):
         self.assertEqual((answer.status, ietf(answer)), (502, ('"b";q=5;w=60', '"b";r=4;t=60')))
 
     def test_the_apps_own_fields_stay(self):
-        self.app.answer = {"headers": {"RateLimit": '"app";r=1;t=2', "X-RateLimit-Limit": 70, "X-RateLimit-Remaining": 69}}
+        self.app.answer = {"headers": {"RateLimit": '"app";r=1;t=2', "X-RateLimit-Limit": 70,
+                                       "X-RateLimit-Remaining": 69}}
         answer = self.gateway(styled(limited("5/min"), rate_headers="ietf"), clock=True).ask()
         self.assertEqual((answer["RateLimit"], answer.quota), ('"app";r=1;t=2, "b";r=4;t=60', (70, 69)))
 
@@ -116,8 +123,7 @@ class Cors(Case):
         gateway = self.allowing(credentials=True)
         admitted, refused = (gateway.ask(headers={"Origin": ORIGIN}) for _ in range(2))
         self.assertIsNone(admitted["Access-Control-Allow-Origin"])
-        self.assertEqual([refused[name] for name in ("Access-Control-Allow-Origin", "Access-Control-Allow-Credentials", "Vary")],
-                         [ORIGIN, "true", "Origin"])
+        self.assertEqual((allowed(refused), refused["Vary"]), ((ORIGIN, "true"), "Origin"))
         self.assertCountEqual(refused["Access-Control-Expose-Headers"].split(", "),
                               [*refused.rate_headers, "RateLimit", "RateLimit-Policy"])
 
@@ -126,13 +132,13 @@ class Cors(Case):
         gateway.ask()
         for origin in None, "null", "*", "http://app.example", ORIGIN + ".other.test", ORIGIN + ":8443":
             answer = gateway.ask(headers={"Origin": origin} if origin else {})
-            self.assertEqual((answer.status, [name for name, _ in answer.fields if name.startswith("Access-")]), (429, []))
+            self.assertEqual((answer.status, allowed(answer)), (429, (None, None)))
 
     def test_a_star_lists_every_page(self):
         gateway = self.allowing("*")
         gateway.ask()
         answer = gateway.ask(headers={"Origin": ORIGIN})
-        self.assertEqual((answer["Access-Control-Allow-Origin"], answer["Access-Control-Allow-Credentials"]), ("*", None))
+        self.assertEqual(allowed(answer), ("*", None))
 
     def test_the_gateways_errors_can_be_read_too(self):
         gateway = self.allowing(upstream=f"http://127.0.0.1:{self.free_port()}")

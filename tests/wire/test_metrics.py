@@ -3,7 +3,8 @@
 import re
 import subprocess
 
-from support import BEHIND_PROXY, POST, Case, Dialogue, bearer, forwarded_for, limited, route, routes, timeouts, wait_for
+from support import (BEHIND_PROXY, POST, Case, Dialogue, bearer, forwarded_for, limited, route, routes, timeouts,
+                     wait_for)
 from support.configs import PROJECT
 
 SECRET = "s3cr3t-va1ue"
@@ -96,16 +97,18 @@ class Metrics(Case):
         gateway.reload(limited("5/hour"))
         gateway.reload("nonsense", "config.rejected")
         now = samples(gateway)
-        self.assertEqual([now['config_reloads_total{result="accepted"}'], now['config_reloads_total{result="rejected"}'],
-                          now["config_last_reload_successful"]], [1, 1, 0])
+        self.assertEqual([now[f'config_reloads_total{{result="{to}"}}'] for to in ("accepted", "rejected")], [1, 1])
+        self.assertEqual(now["config_last_reload_successful"], 0)
         self.assertEqual(decisions(gateway, "b"), {"allowed": 1, "denied": 1})
 
     def test_clients_add_no_series_and_no_secret(self):
         keys = ["{token}", "{param.id}", "{header.X-Key}", "{query.key}", "{cookie.key}", "{input.key}"]
-        buckets = {f"b{i}": {"limit": "1/hour", "key": key, "enforce": False, "lockout": {"after": "1/min", "for": "1h"}}
+        buckets = {f"b{i}": {"limit": "1/hour", "key": key, "enforce": False,
+                             "lockout": {"after": "1/min", "for": "1h"}}
                    for i, key in enumerate(keys)}
         gateway = self.gateway({**BEHIND_PROXY, "log": {"allow_sample": 1, "level": "debug"},
-                                "identity": {"jwt": {"secret": SECRET * 4}}, **routes(route("/{id}", *buckets), **buckets)})
+                                "identity": {"jwt": {"secret": SECRET * 4}},
+                                **routes(route("/{id}", *buckets), **buckets)})
         before = set(samples(gateway))
         headers = {**bearer(SECRET), **forwarded_for("203.0.113.7"), "X-Key": SECRET, "Cookie": f"key={SECRET}",
                    "Host": f"{SECRET}.test"}
@@ -129,5 +132,6 @@ class UpstreamErrors(Dialogue):
         self.app.close()
         self.assertEqual(self.gate.ask().status, 502)
         now = samples(self.gate)
-        self.assertEqual([now[f'upstream_errors_total{{kind="{kind}"}}'] for kind in ("timeout", "broken", "connect")], [1] * 3)
+        self.assertEqual([now[f'upstream_errors_total{{kind="{kind}"}}'] for kind in ("timeout", "broken", "connect")],
+                         [1] * 3)
         self.assertEqual([value for name, value in now.items() if name.startswith("upstream_up")], [0])

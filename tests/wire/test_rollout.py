@@ -9,7 +9,8 @@ from support import BEHIND_PROXY, BINARY, EPOCH, Case, forwarded_for, limited, r
 def two_classes(**enforce):
     """/a and /b, with a bucket of one request each. `enforce` gives some of them a value of their own."""
     own = {name: {"enforce": value} for name, value in enforce.items()}
-    return routes(route("/a", "a"), route("/b", "b"), **{name: {"limit": "1/hour", **own.get(name, {})} for name in "ab"})
+    return routes(route("/a", "a"), route("/b", "b"),
+                  **{name: {"limit": "1/hour", **own.get(name, {})} for name in "ab"})
 
 
 def stacked(charge, **buckets):
@@ -25,9 +26,9 @@ class ShadowMode(Case):
         return "".join(name for name in "ab" if gateway.statuses(2, f"/{name}") == [200, 429])
 
     def test_the_flag_then_the_bucket_then_the_top_level_decide(self):
-        for flag, top, own, expected in [("", True, {"a": False}, "b"), ("", False, {}, ""), ("", False, {"a": True}, "a"),
-                                         ("0", True, {"a": True}, ""), ("1", False, {}, "ab"),
-                                         ("1", False, {"a": False}, "b")]:
+        for flag, top, own, expected in [("", True, {"a": False}, "b"), ("", False, {}, ""),
+                                         ("", False, {"a": True}, "a"), ("0", True, {"a": True}, ""),
+                                         ("1", False, {}, "ab"), ("1", False, {"a": False}, "b")]:
             with self.subTest(flag=flag, top=top, own=own):
                 self.assertEqual(self.enforced({"enforce": top, **two_classes(**own)}, flag), expected)
 
@@ -55,7 +56,8 @@ class ShadowMode(Case):
         self.assertEqual(gateway.wait_for_event("ratelimit.deny")["bucket"], "inline")
 
     def test_it_neither_drops_nor_locks_out(self):
-        gateway = self.gateway(limited("1/hour", enforce=False, on_deny="drop", lockout={"after": "2/min", "for": "1h"}))
+        gateway = self.gateway(limited("1/hour", enforce=False, on_deny="drop",
+                                       lockout={"after": "2/min", "for": "1h"}))
         self.assertEqual(gateway.statuses(5), [200] * 5)
         self.assertIs(gateway.wait_for_event("ratelimit.lockout")["enforced"], False)
 
@@ -96,7 +98,8 @@ class Charging(Case):
         self.assertEqual(gateway.ask("/all")["Retry-After"], "3600")
 
     def test_exempt_clients_are_neither_counted_nor_refused(self):
-        gateway = self.gateway({**BEHIND_PROXY, **limited("1/hour", key="global", exempt=["10.0.0.0/8", "2001:db8::1"])})
+        gateway = self.gateway({**BEHIND_PROXY,
+                                **limited("1/hour", key="global", exempt=["10.0.0.0/8", "2001:db8::1"])})
         for expected in 200, 429:
             for address in "10.1.2.3", "::ffff:10.1.2.3", "2001:db8::1":
                 answer = gateway.ask(headers=forwarded_for(address))

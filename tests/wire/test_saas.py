@@ -61,7 +61,8 @@ class Saas(Case):
         self.assertEqual({event["bucket"] for event in self.gate.named("ratelimit.deny")}, set(CLASSES))
 
     def test_the_longer_windows(self):
-        for name, long_limit, window in ("auth", 50, 3600), ("mutation", 600, 3600), ("demo", 100, 86400), ("owner", 300, 3600):
+        for name, long_limit, window in [("auth", 50, 3600), ("mutation", 600, 3600),
+                                         ("demo", 100, 86400), ("owner", 300, 3600)]:
             with self.subTest(name):
                 client, (limit, requests) = self.start(), CLASSES[name]
                 for burst in range(long_limit // limit):
@@ -89,18 +90,21 @@ class Saas(Case):
 
     def test_other_paths_are_free(self):
         requests = ["GET /", "GET /api/authors", "GET /api/admin/users", "GET /api/admin/demo/x", "GET /api/v10/x"]
-        self.assertEqual([(answer.status, answer.quota) for answer in send(self.start(), requests, 5)], [(200, None)] * 5)
+        self.assertEqual([(answer.status, answer.quota) for answer in send(self.start(), requests, 5)],
+                         [(200, None)] * 5)
 
     def test_the_key_is_tenant_and_user_else_the_address(self):
         client = self.start()
         callers = [bearer(token("ann")), {"Cookie": f"session={token('ann')}"}, bearer(token("bob")),
                    bearer(token("ann", "globex")), {}, bearer(token("ann", secret=SECRET[::-1]))]
-        self.assertEqual([client.ask("/api/owner", headers=caller).quota[1] for caller in callers], [29, 28, 29, 29, 29, 28])
+        self.assertEqual([client.ask("/api/owner", headers=caller).quota[1] for caller in callers],
+                         [29, 28, 29, 29, 29, 28])
 
     def test_the_environment_names_the_cookie(self):
         client = self.start(SESSION_COOKIE="sb-ref-auth-token")
         client.ask("/api/owner", headers=bearer(token("ann")))
-        self.assertEqual(client.ask("/api/owner", headers={"Cookie": f"sb-ref-auth-token={token('ann')}"}).quota, (30, 28))
+        answer = client.ask("/api/owner", headers={"Cookie": f"sb-ref-auth-token={token('ann')}"})
+        self.assertEqual(answer.quota, (30, 28))
 
     def test_a_method_override_is_not_charged(self):
         client = self.start()
