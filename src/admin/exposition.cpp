@@ -95,10 +95,17 @@ void add_upstreams(Exposition& page, const Gateway& gateway, const telemetry::To
 }
 
 void add_store(Exposition& page, const Gateway& gateway) {
+  const store::MemoryTable* table = gateway.stores.table();
+  const store::Outages& outages = gateway.stores.outages();
+  page.family("store_degraded", "gauge", "1 while the shared store, or a part of it, does not answer.")
+      .sample(outages.is_degraded() ? 1 : 0);
+  page.family("store_outages_total", "counter", "Times that the shared store stopped answering.")
+      .sample(outages.count());
+  page.family("store_errors_total", "counter", "Requests that fell to on_error.").sample(outages.failed_calls());
   page.family("store_keys", "gauge", "Counters in memory, with expired ones that are not yet swept.")
-      .sample(gateway.table.size());
+      .sample(table != nullptr ? table->size() : 0);
   page.family("store_evictions_total", "counter", "Counters dropped before they expired, for want of room.")
-      .sample(gateway.table.evictions());
+      .sample(table != nullptr ? table->evictions() : 0);
 }
 
 void add_process(Exposition& page, const Gateway& gateway) {

@@ -32,10 +32,10 @@ Daemon::Daemon(RunOptions options, const config::Loaded& loaded, std::vector<net
       }),
       signals_(control_, {SIGTERM, SIGINT, SIGHUP}, [this](int number) { on_signal(number); }),
       snapshots_(loaded.config, worker_count_, control_, log_),
-      table_(config().store.max_keys),
-      shared_(log_),
+      stores_(config().store, control_, log_),
+      shared_(log_, stores_),
       identity_(control_, log_, shared_.unknown_key_seen, [this] { publish(); }),
-      admin_routes_({snapshots_.current().config, snapshots_.current().backends, shared_.metrics, log_, table_,
+      admin_routes_({snapshots_.current().config, snapshots_.current().backends, shared_.metrics, log_, stores_,
                      THROTTLEGATE_VERSION}) {
   files_.watch(loaded.files);
   listeners_ = open_listeners(config(), worker_count_, std::move(inherited));
@@ -53,14 +53,13 @@ Daemon::Daemon(RunOptions options, const config::Loaded& loaded, std::vector<net
 }
 
 void Daemon::start_workers() {
-  const auto open_store = [this](net::Loop& /*loop*/) { return std::make_unique<store::MemoryStore>(table_); };
   for (unsigned worker = 0; worker < worker_count_; ++worker) {
     std::vector<proxy::ListeningSocket> sockets;
     sockets.reserve(listeners_.gateway.size());
     for (net::Listening& listening : listeners_.gateway) {
       sockets.push_back({std::move(listening.sockets[worker]), listening.inherited});
     }
-    workers_.push_back(std::make_unique<proxy::Worker>(shared_, open_store, snapshots_.current(), std::move(sockets)));
+    workers_.push_back(std::make_unique<proxy::Worker>(shared_, snapshots_.current(), std::move(sockets)));
   }
 }
 
@@ -75,8 +74,10 @@ net::Task<> Daemon::open_doors() {
   for (const auto& worker : workers_) worker->start_accepting();
   admin_routes_.set_ready(!stopping_);
 
-  log_.write(Level::warn, "store.per_instance",
-             {{"message", "counts are per instance: each gateway has its own budget in its own memory"}});
+  if (stores_.settings().type == config::Store::Type::memory) {
+    log_.write(Level::warn, "store.per_instance",
+               {{"message", "counts are per instance: each gateway has its own budget in its own memory"}});
+  }
   for (const base::Endpoint& address : listeners_.unused) {
     log_.write(Level::warn, "socket.unused",
                {{"address", address.text()}, {"message", "this socket from systemd matches no listen address"}});

@@ -12,7 +12,7 @@
 #include "throttlegate/admin/routes.hpp"
 #include "throttlegate/net/signals.hpp"
 #include "throttlegate/net/small_server.hpp"
-#include "throttlegate/store/memory.hpp"
+#include "throttlegate/store/provider.hpp"
 
 namespace throttlegate::app {
 
@@ -52,7 +52,7 @@ class Daemon {
   net::Loop control_;
   net::Signals signals_;
   SnapshotMaker snapshots_;
-  store::MemoryTable table_;
+  store::Provider stores_;
   proxy::Shared shared_;
   IdentityRefresher identity_;
   Listeners listeners_;

@@ -90,6 +90,10 @@ bool Plan::yields_to_partner(std::size_t step) const noexcept {
   return false;
 }
 
+bool Plan::is_enforced() const noexcept {
+  return std::any_of(charges_.begin(), charges_.end(), [](const Charge& charge) { return charge.bucket->enforce; });
+}
+
 bool Plan::refused() const noexcept { return std::any_of(steps_.begin(), steps_.end(), stops_request); }
 
 std::optional<Denial> Plan::denial() const noexcept {

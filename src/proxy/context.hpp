@@ -29,7 +29,7 @@ struct Context {
   Shared& shared;
   net::Loop& loop;
   telemetry::WorkerMetrics& metrics;
-  std::unique_ptr<store::Store> store;
+  store::Access counts;
   std::shared_ptr<const Generation> generation;
   WorkspaceShelf workspaces;
   policy::CallerFinder callers;

@@ -9,6 +9,9 @@ namespace {
 /// The largest unwanted body that is read to keep its connection.
 constexpr std::uint64_t max_skipped_body_bytes = std::uint64_t{64} << 10;
 
+/// The longest that a breaker waits before it tries the store again.
+constexpr unsigned outage_retry_after_s = 2;
+
 }  // namespace
 
 Exchange::Exchange(Context& context, const Downstream& client, Workspace& workspace)
@@ -35,6 +38,9 @@ net::Task<Ending> Exchange::run() {
                  .keep_for_replay = true,
                  .max_bytes = config_.http.max_body_bytes});
 
+  charged_store_ = context_.counts.store.get();
+  if (charged_store_ == nullptr) co_return co_await forward();
+
   policy::Plan& plan = space_.plan;
   std::optional<std::string_view> body;
   if (plan.needs_body()) {
@@ -46,12 +52,28 @@ net::Task<Ending> Exchange::run() {
   if (context_.callers.take_unknown_key_sighting()) context_.shared.unknown_key_seen = true;
   if (plan.too_ambiguous()) co_return co_await send_error(400);
   store::Status status = store::Status::done;
-  if (!plan.steps().empty()) status = co_await context_.store->run(store::Action::charge, plan.steps(), now);
+  if (!plan.steps().empty()) status = co_await charged_store_->run(store::Action::charge, plan.steps(), now);
+  if (status != store::Status::done) {
+    context_.shared.stores.outages().count_failed_call();
+    charged_store_ = context_.counts.fallback.get();
+    if (charged_store_ != nullptr) status = co_await charged_store_->run(store::Action::charge, plan.steps(), now);
+  }
   report_admission(context_, *generation_, space_, plan.decide(status == store::Status::done));
+  if (status != store::Status::done && context_.shared.stores.settings().on_error == config::Store::OnError::deny &&
+      plan.is_enforced()) {
+    co_return co_await refuse_for_outage();
+  }
 
   if (!plan.refused()) co_return co_await forward();
   policy::make_refusal(plan, now, space_.reply);
   co_return co_await send_reply(true);
+}
+
+net::Task<Ending> Exchange::refuse_for_outage() {
+  space_.reply.set_message(503);
+  http::append_field(space_.reply.fields, "Retry-After", outage_retry_after_s);
+  policy::decorate_error(space_.plan, base::now(), space_.reply);
+  return send_reply(true);
 }
 
 void Exchange::report() {

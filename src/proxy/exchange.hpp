@@ -55,6 +55,7 @@ class Exchange {
   };
 
   // exchange.cpp: admission, and the gateway's own answers.
+  net::Task<Ending> refuse_for_outage();
   net::Task<Ending> fail(Mishap mishap);
   net::Task<Ending> send_reply(bool may_keep);
   void note_status(unsigned status) noexcept;
@@ -95,6 +96,7 @@ class Exchange {
   BodyRelay upload_;
   BodyRelay download_;
   upstream::Link app_;
+  store::Store* charged_store_ = nullptr;  ///< Units go back to the store that they came from.
 
   net::Instant watch_client_from_{};
   net::Instant started_;  ///< Only for the access log.

@@ -85,9 +85,9 @@ struct Worker::Impl {
   std::thread thread;
 };
 
-Worker::Worker(Shared& shared, const OpenStore& open_store, Snapshot snapshot, std::vector<ListeningSocket> sockets)
+Worker::Worker(Shared& shared, Snapshot snapshot, std::vector<ListeningSocket> sockets)
     : impl_(std::make_unique<Impl>(shared)) {
-  impl_->context.store = open_store(impl_->loop);
+  impl_->context.counts = shared.stores.open(impl_->loop);
   impl_->use(std::move(snapshot));
   for (ListeningSocket& socket : sockets) impl_->add_door(std::move(socket));
   impl_->thread = std::thread([impl = impl_.get()] { impl->loop.run(); });

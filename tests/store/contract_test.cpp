@@ -1,4 +1,4 @@
-// What every store promises. A store joins by adding a Backend to the list at the end.
+// What every store promises.
 #include <gtest/gtest.h>
 
 #include <array>
@@ -10,8 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "store/backend.hpp"
 #include "store/steps.hpp"
-#include "throttlegate/store/memory.hpp"
 
 namespace throttlegate::store {
 namespace {
@@ -26,14 +26,6 @@ constexpr Outcome charged = Outcome::charged;
 constexpr Outcome spared = Outcome::spared;
 constexpr Outcome refused = Outcome::refused;
 constexpr Outcome not_reached = Outcome::not_reached;
-
-/// Takes a call to its end, from any thread.
-using Submit = std::function<void(Call&)>;
-
-struct Backend {
-  std::string name;
-  Submit (*open_empty)();
-};
 
 class StoreContract : public testing::TestWithParam<Backend> {
  protected:
@@ -400,11 +392,7 @@ TEST_P(StoreContract, ALockWorksInShadowAndInARunAndIsReadAndReset) {
   EXPECT_EQ(charge(rule, "alice").outcome, charged);
 }
 
-Submit open_memory() {
-  return [table = std::make_shared<MemoryTable>(10'000)](Call& call) { MemoryStore(*table).submit(call); };
-}
-
-INSTANTIATE_TEST_SUITE_P(Stores, StoreContract, testing::Values(Backend{"memory", open_memory}),
+INSTANTIATE_TEST_SUITE_P(Stores, StoreContract, testing::ValuesIn(all_backends()),
                          [](const auto& backend) { return backend.param.name; });
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "throttlegate/config/config.hpp"
-#include "throttlegate/store/memory.hpp"
+#include "throttlegate/store/provider.hpp"
 #include "throttlegate/telemetry/log.hpp"
 #include "throttlegate/telemetry/metrics.hpp"
 #include "throttlegate/upstream/backend.hpp"
@@ -17,7 +17,7 @@ struct Gateway {
   const std::vector<std::shared_ptr<upstream::Backend>>& backends;
   const telemetry::Metrics& metrics;
   telemetry::Log& log;
-  const store::MemoryTable& table;
+  store::Provider& stores;
   const char* version;
 };
 

@@ -60,6 +60,9 @@ class Plan {
   /// Whether a step only holds a unit for a token that is not proven, and so is no throttle of its own.
   [[nodiscard]] bool is_hold(std::size_t step) const noexcept { return charges_[step].role == Role::hold; }
 
+  /// Whether any step could refuse the request, that is, is not in shadow.
+  [[nodiscard]] bool is_enforced() const noexcept;
+
   /// Whether a unit may go back for the status of the answer.
   [[nodiscard]] bool has_count_statuses() const noexcept { return has_count_statuses_; }
 

@@ -12,7 +12,7 @@
 #include "throttlegate/net/tls.hpp"
 #include "throttlegate/policy/token_proofs.hpp"
 #include "throttlegate/proxy/census.hpp"
-#include "throttlegate/store/store.hpp"
+#include "throttlegate/store/provider.hpp"
 #include "throttlegate/telemetry/log.hpp"
 #include "throttlegate/telemetry/metrics.hpp"
 #include "throttlegate/telemetry/rare.hpp"
@@ -22,9 +22,10 @@ namespace throttlegate::proxy {
 
 /// What all workers share for as long as the process runs.
 struct Shared {
-  explicit Shared(telemetry::Log& event_log) : log(event_log) {}
+  Shared(telemetry::Log& event_log, store::Provider& provider) : log(event_log), stores(provider) {}
 
   telemetry::Log& log;
+  store::Provider& stores;
   policy::TokenProofs proofs;
   telemetry::Metrics metrics;
   Census census;
@@ -55,10 +56,8 @@ struct ListeningSocket {
 /// A thread that serves connections from its own sockets. Its functions may be called from any thread.
 class Worker {
  public:
-  using OpenStore = std::function<std::unique_ptr<store::Store>(net::Loop&)>;
-
   /// `sockets` has one for each listener.
-  Worker(Shared& shared, const OpenStore& open_store, Snapshot snapshot, std::vector<ListeningSocket> sockets);
+  Worker(Shared& shared, Snapshot snapshot, std::vector<ListeningSocket> sockets);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 

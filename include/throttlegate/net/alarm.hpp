@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "throttlegate/net/loop.hpp"
+
+namespace throttlegate::net {
+
+/// Wakes a task for a deadline that cannot wait for the loop's tick.
+class Alarm {
+ public:
+  explicit Alarm(Waker& waker);
+  Alarm(const Alarm&) = delete;
+  Alarm& operator=(const Alarm&) = delete;
+  ~Alarm();
+
+  /// The waker is woken by the time that now() has reached `deadline`, and perhaps earlier. A later deadline than the
+  /// pending one costs nothing, so this may be called before every wait.
+  void ring_by(Instant deadline);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace throttlegate::net

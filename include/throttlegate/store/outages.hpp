@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "throttlegate/config/store_settings.hpp"
+#include "throttlegate/net/loop.hpp"
+#include "throttlegate/telemetry/log.hpp"
+
+namespace throttlegate::store {
+
+/// Whether a shared store works, as all workers' connections see it. An outage lasts from the first connection's
+/// failure to the last one's recovery, and is logged once at each end. Every function is thread-safe.
+class Outages {
+ public:
+  Outages(const config::Store& settings, telemetry::Log& log) noexcept : settings_(settings), log_(log) {}
+
+  [[nodiscard]] bool is_degraded() const;
+  [[nodiscard]] std::uint64_t count() const;
+
+  /// What began the current outage; empty if there is none.
+  [[nodiscard]] std::string reason() const;
+
+  void count_failed_call() noexcept { failed_calls_.fetch_add(1, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t failed_calls() const noexcept { return failed_calls_.load(std::memory_order_relaxed); }
+
+ private:
+  friend class Breaker;
+
+  void add_failing(std::string_view reason);
+  void remove_failing(bool has_recovered);
+
+  const config::Store& settings_;
+  telemetry::Log& log_;
+  mutable std::mutex mutex_;
+  unsigned failing_ = 0;
+  std::uint64_t count_ = 0;
+  std::string reason_;
+  net::Instant since_;
+  std::atomic<std::uint64_t> failed_calls_ = 0;
+};
+
+/// One connection's part in the outages. While it is open, calls fail at once and the owner retries in the background.
+class Breaker {
+ public:
+  explicit Breaker(Outages& outages) noexcept : outages_(outages) {}
+  Breaker(const Breaker&) = delete;
+  Breaker& operator=(const Breaker&) = delete;
+  ~Breaker();
+
+  /// `reason` is logged, so it must hold no password.
+  void trip(std::string_view reason);
+
+  /// The store has done real work again, or this server is no longer needed.
+  void close();
+
+  [[nodiscard]] bool is_open() const noexcept { return failures_ != 0; }
+
+  /// Doubles with each failure in a row, from 50 ms to 2 s, with jitter so that gateways do not return together.
+  [[nodiscard]] net::Instant retry_at() const noexcept { return retry_at_; }
+
+ private:
+  Outages& outages_;
+  unsigned failures_ = 0;
+  net::Instant retry_at_;
+};
+
+}  // namespace throttlegate::store

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "throttlegate/store/memory.hpp"
+#include "throttlegate/store/shared.hpp"
+
+namespace throttlegate::store {
+
+/// One loop's ways to the counts.
+struct Access {
+  std::unique_ptr<Store> store;     ///< Null for `type: none`.
+  std::unique_ptr<Store> fallback;  ///< Only for `on_error: local`.
+};
+
+/// The store that the config names, for as long as the process runs.
+class Provider {
+ public:
+  /// Never waits for a server. Throws, with a message for the operator, if the settings cannot be used.
+  Provider(config::Store settings, net::Loop& control, telemetry::Log& log);
+
+  [[nodiscard]] Access open(net::Loop& loop);
+
+  [[nodiscard]] const config::Store& settings() const noexcept { return settings_; }
+  [[nodiscard]] Outages& outages() noexcept { return outages_; }
+
+  /// Null if nothing is counted in memory.
+  [[nodiscard]] const MemoryTable* table() const noexcept { return table_.get(); }
+
+ private:
+  config::Store settings_;
+  Outages outages_;
+  std::unique_ptr<MemoryTable> table_;
+  std::unique_ptr<SharedStore> shared_;
+};
+
+}  // namespace throttlegate::store

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "throttlegate/config/store_settings.hpp"
+#include "throttlegate/net/loop.hpp"
+#include "throttlegate/store/outages.hpp"
+#include "throttlegate/store/store.hpp"
+#include "throttlegate/telemetry/log.hpp"
+
+namespace throttlegate::store {
+
+/// What a store on a server needs of the process. All of it outlives the store.
+struct SharedOptions {
+  const config::Store& settings;
+  Outages& outages;
+  telemetry::Log& log;
+  net::Loop& control;  ///< For upkeep that is done once a process.
+
+  /// For tests alone: the server goes by each call's `now` instead of its own clock.
+  bool uses_callers_clock = false;
+};
+
+/// Counts on a server that several gateways use.
+class SharedStore {
+ public:
+  SharedStore() = default;
+  SharedStore(const SharedStore&) = delete;
+  SharedStore& operator=(const SharedStore&) = delete;
+  virtual ~SharedStore() = default;
+
+  /// One loop's connections, which it makes and mends in the background. A call that gets no answer within the
+  /// timeout is unavailable, and while the server is known to be down calls are so at once.
+  ///
+  /// Called before the loop runs. The store is destroyed after the loop's tasks are and before the loop is, with the
+  /// calls that were still pending already gone.
+  [[nodiscard]] virtual std::unique_ptr<Store> open(net::Loop& loop) = 0;
+};
+
+}  // namespace throttlegate::store

@@ -1,0 +1,23 @@
+#include "throttlegate/store/provider.hpp"
+
+namespace throttlegate::store {
+
+Provider::Provider(config::Store settings, net::Loop& control, telemetry::Log& log)
+    : settings_(std::move(settings)), outages_(settings_, log) {
+  using Type = config::Store::Type;
+  [[maybe_unused]] const SharedOptions options{settings_, outages_, log, control};
+
+  if (settings_.type == Type::memory) table_ = std::make_unique<MemoryTable>(settings_.max_keys);
+
+  if (settings_.is_shared() && settings_.on_error == config::Store::OnError::local) {
+    table_ = std::make_unique<MemoryTable>(settings_.max_keys);
+  }
+}
+
+Access Provider::open(net::Loop& loop) {
+  std::unique_ptr<Store> memory = table_ ? std::make_unique<MemoryStore>(*table_) : nullptr;
+  if (shared_) return {shared_->open(loop), std::move(memory)};
+  return {std::move(memory), nullptr};
+}
+
+}  // namespace throttlegate::store

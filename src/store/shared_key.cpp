@@ -1,0 +1,38 @@
+#include "shared_key.hpp"
+
+#include "throttlegate/base/digest.hpp"
+
+namespace throttlegate::store {
+namespace {
+
+constexpr std::size_t longest_plain_key = 96;
+constexpr std::string_view hex_digits = "0123456789abcdef";
+
+/// Redis Cluster would take braces for a hash tag, and a client could then choose its shard.
+void append_escaped(std::string& out, std::string_view text) {
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte > ' ' && byte < 0x7f && c != '{' && c != '}' && c != '%') {
+      out += c;
+    } else {
+      out.append({'%', hex_digits[byte >> 4U], hex_digits[byte & 15U]});
+    }
+  }
+}
+
+}  // namespace
+
+void append_shared_key(std::string& out, std::string_view scope, const limit::Step& step) {
+  append_escaped(out.append(scope).append(1, ':'), step.rule->bucket);
+  out += ':';
+  const std::size_t key_begin = out.size();
+  append_escaped(out, step.key.text);
+  if (out.size() - key_begin > longest_plain_key) {
+    out.resize(key_begin);
+    base::append_digest(out.append("%%"), step.key.text);
+  }
+  out += ':';
+  for (int shift = 60; shift >= 0; shift -= 4) out += hex_digits[(step.key.variant >> shift) & 15U];
+}
+
+}  // namespace throttlegate::store

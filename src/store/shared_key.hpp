@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "throttlegate/limit/step.hpp"
+
+namespace throttlegate::store {
+
+/// Appends the name of a key in a shared store: `<scope>:<bucket>:<key>:<variant>`, in printable ASCII without braces,
+/// and of bounded length. Stored counts are found by it, so it never changes.
+void append_shared_key(std::string& out, std::string_view scope, const limit::Step& step);
+
+}  // namespace throttlegate::store
