@@ -1,5 +1,6 @@
 #include <array>
 
+#include "certificates.hpp"
 #include "sections.hpp"
 #include "throttlegate/config/tenant_profiles.hpp"
 #include "throttlegate/http/head.hpp"
@@ -58,12 +59,7 @@ void read_jwks_source(const Mapping& jwt, policy::IdentityRules& rules) {
   }
   policy::JwksSource source;
   source.refresh = jwt["jwks_refresh"].duration(std::chrono::seconds(1)).value_or(source.refresh);
-  if (auto authorities = jwt["ca_file"].file()) {
-    source.ca_pem = std::move(authorities->text);
-    if (source.ca_pem.find("-----BEGIN CERTIFICATE-----") == npos) {
-      jwt["ca_file"].error(concat(jwt["ca_file"].shown(), " holds no certificate; give a PEM file of authorities"));
-    }
-  }
+  source.ca_pem = read_authorities(jwt["ca_file"]);
   const auto written = where.text();
   if (!written) return;
   // The parser's own error may quote a password in the URL.

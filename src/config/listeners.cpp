@@ -2,6 +2,7 @@
 
 #include "addresses.hpp"
 #include "certificates.hpp"
+#include "secret.hpp"
 #include "sections.hpp"
 
 namespace throttlegate::config {
@@ -87,7 +88,14 @@ void read_listeners(const Mapping& root, const Overrides& overrides, Config& con
 
 void read_admin(const Value& value, const Overrides& overrides, Config& config) {
   constexpr std::string_view flag = "--admin-listen";
-  const Value listen = value.mapping({"listen"})["listen"];
+  const Mapping admin = value.mapping({"listen", "token", "token_file"});
+  if (const auto token = read_secret(admin, "token")) {
+    config.admin.token = token->text;
+    if (std::any_of(token->text.begin(), token->text.end(), [](char c) { return c < ' ' || c > '~'; })) {
+      token->source.error("a header cannot carry this token; write it on one line, in ASCII");
+    }
+  }
+  const Value listen = admin["listen"];
   if (overrides.admin_listen) {
     config.admin.listen = read_listen_flag(flag, *overrides.admin_listen, value.report());
   } else if (const std::vector<Value> items = listen.filled_list("127.0.0.1:9090"); !items.empty()) {

@@ -8,15 +8,16 @@ namespace {
 constexpr unsigned max_workers = 1024;
 
 void read_sections(const Value& document, const Overrides& overrides, Config& config) {
-  const Mapping root = document.mapping({"listen", "upstream", "upstreams", "admin", "workers", "log", "http", "store",
-                                         "identity", "enforce", "buckets", "responses", "middleware", "groups"});
+  const Mapping root =
+      document.mapping({"listen", "upstream", "upstreams", "admin", "workers", "log", "http", "store", "scope",
+                        "identity", "enforce", "buckets", "responses", "middleware", "groups"});
   if (!root["workers"].says("auto")) config.workers = root["workers"].number(1U, max_workers).value_or(config.workers);
   read_log(root["log"], config);
   read_http(root["http"], config);
   read_listeners(root, overrides, config);
   read_admin(root["admin"], overrides, config);
   read_upstreams(root, overrides, config);
-  read_store(root["store"], config);
+  read_store(root, config);
   read_identity(root["identity"], config);
   const Enforcement enforcement = read_enforcement(root["enforce"]);
   read_routes(root, read_buckets(root["buckets"], enforcement, config), enforcement, config);

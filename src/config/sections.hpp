@@ -28,7 +28,9 @@ void read_upstreams(const Mapping& root, const Overrides& overrides, Config& con
 
 void read_log(const Value& value, Config& config);
 void read_http(const Value& value, Config& config);
-void read_store(const Value& value, Config& config);
+
+/// `store` and `scope`.
+void read_store(const Mapping& root, Config& config);
 void read_identity(const Value& value, Config& config);
 [[nodiscard]] NamedBuckets read_buckets(const Value& value, Enforcement enforcement, Config& config);
 

@@ -1,12 +1,94 @@
+#include <algorithm>
+
+#include "certificates.hpp"
+#include "redis_url.hpp"
+#include "secret.hpp"
 #include "sections.hpp"
+#include "throttlegate/base/text.hpp"
 
 namespace throttlegate::config {
+namespace {
 
-void read_store(const Value& value, Config& config) {
-  const Mapping store = value.mapping({"type", "max_keys"});
-  const bool is_memory = store["type"].choice<bool>({{"memory", true}}).value_or(!store["type"]);
-  if (!is_memory) return;
-  config.store.max_keys = store["max_keys"].number<std::size_t>(1, 1'000'000'000).value_or(config.store.max_keys);
+using StoreType = Store::Type;
+
+void read_scope(const Value& value, Store& store) {
+  const auto scope = value.text();
+  if (!scope) return;
+  const auto is_plain = [](char c) { return c > ' ' && c <= '~' && c != ':' && c != '{' && c != '}'; };
+  if (scope->empty() || scope->size() > 64 || !std::all_of(scope->begin(), scope->end(), is_plain)) {
+    return value.error(
+        concat(value.shown(), " cannot begin a key; write up to 64 characters without spaces, colons or braces"));
+  }
+  store.scope = *scope;
+}
+
+void report_foreign_keys(const Mapping& section, const Store& store) {
+  // One file may serve several environments, with the type in a variable.
+  const bool type_varies = section["type"] && section["type"].node().text.find("${") != npos;
+  const auto only_if = [&](bool fits, std::initializer_list<std::string_view> keys, std::string_view owners) {
+    for (const std::string_view key : keys) {
+      if (fits || !section[key]) continue;
+      const std::string message =
+          concat(key, " means nothing to type ", name_of(store.type), "; remove it, or write type: ", owners);
+      type_varies ? section[key].warn(message) : section[key].error(message);
+    }
+  };
+  only_if(store.type == StoreType::memory, {"state_file"}, "memory");
+  only_if(store.type == StoreType::redis, {"ca_file", "auth"}, "redis");
+  only_if(store.is_shared(), {"url", "url_file", "timeout", "on_error"}, "redis or postgres");
+}
+
+void read_redis(const Mapping& section, const Secret& url, Redis& redis) {
+  auto parsed = parse_redis_url(url.text);
+  if (!parsed) return url.source.error(parsed.error().message);
+  redis = *std::move(parsed);
+  redis.ca_pem = read_authorities(section["ca_file"]);
+  redis.uses_azure_identity = section["auth"].choice<bool>({{"azure_managed_identity", true}}).value_or(false);
+
+  if (!redis.tls && section["ca_file"]) section["ca_file"].error("ca_file needs TLS; write the URL with rediss://");
+  if (!redis.uses_azure_identity) return;
+  if (!redis.tls) section["auth"].error("Azure's token must not travel in the clear; write the URL with rediss://");
+  if (!redis.password.empty()) section["auth"].error("the URL has a password too; remove that, or auth");
+}
+
+void read_server(const Mapping& section, Store& store) {
+  using OnError = Store::OnError;
+  store.timeout = section["timeout"].duration(base::Duration(1)).value_or(store.timeout);
+  store.on_error = section["on_error"]
+                       .choice<OnError>({{"allow", OnError::allow}, {"deny", OnError::deny}, {"local", OnError::local}})
+                       .value_or(store.on_error);
+
+  const bool is_redis = store.type == StoreType::redis;
+  if (!section["url_file"]) {
+    static_cast<void>(section.required("url", is_redis ? "redis://127.0.0.1:6379" : "postgres://USER@HOST/DATABASE"));
+  }
+  const auto url = read_secret(section, "url");
+  if (!url) return;
+  if (is_redis) return read_redis(section, *url, store.redis);
+  if (!url->text.starts_with("postgres://") && !url->text.starts_with("postgresql://")) {
+    url->source.error("this is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE");
+  }
+  store.postgres_url = url->text;
+}
+
+}  // namespace
+
+void read_store(const Mapping& root, Config& config) {
+  Store& store = config.store;
+  const Mapping section = root["store"].mapping(
+      {"type", "max_keys", "state_file", "url", "url_file", "ca_file", "auth", "timeout", "on_error"});
+  read_scope(root["scope"], store);
+  const auto type = section["type"].choice<StoreType>({{"memory", StoreType::memory},
+                                                       {"redis", StoreType::redis},
+                                                       {"postgres", StoreType::postgres},
+                                                       {"none", StoreType::none}});
+  if (!type && (section["type"] || section.is_garbled("type"))) return;
+  store.type = type.value_or(store.type);
+  report_foreign_keys(section, store);
+
+  store.max_keys = section["max_keys"].number<std::size_t>(1, 1'000'000'000).value_or(store.max_keys);
+  if (store.type == StoreType::memory) store.state_file = section["state_file"].path().value_or("");
+  if (store.is_shared()) read_server(section, store);
 }
 
 }  // namespace throttlegate::config

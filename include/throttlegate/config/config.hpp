@@ -47,6 +47,7 @@ struct Upstream {
 
 struct Admin {
   std::optional<base::Endpoint> listen;
+  std::string token;  ///< Empty if there is none.
 };
 
 struct Log {

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "typing_mistakes.hpp"
-#include "unbuilt.hpp"
 #include "value.hpp"
 
 namespace throttlegate::config {
@@ -52,9 +51,7 @@ void Mapping::check_keys(std::span<const std::string_view> known) {
     // As in Compose files, a top-level x- key is a place to keep anchors.
     if (value_.path_.empty() && key.starts_with("x-")) continue;
 
-    if (const auto unbuilt = find_unbuilt(value_.path_to(key))) {
-      report.error(position, *unbuilt);
-    } else if (node.is_flow && i > 0 && is_end_of(node.entries[i], node.entries[i - 1])) {
+    if (node.is_flow && i > 0 && is_end_of(node.entries[i], node.entries[i - 1])) {
       const Node* start = cut_short_.emplace_back(node.entries[i - 1].value);
       report.error(start->position, concat("YAML ends this value at the comma; write it in quotes: ",
                                            quote(concat(start->text, ",", key))));

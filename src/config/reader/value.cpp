@@ -4,7 +4,6 @@
 
 #include "environment.hpp"
 #include "throttlegate/config/units.hpp"
-#include "unbuilt.hpp"
 
 namespace throttlegate::config {
 namespace {
@@ -70,19 +69,13 @@ void Value::reject(const base::Error& problem, std::string_view expected) const 
   error(concat("the value of ", shown(), " is not valid here; make it ", expected));
 }
 
-bool Value::is_unbuilt(std::string_view form) const {
-  const auto message = find_unbuilt(concat(path_, ": ", form));
-  if (message) error(*message);
-  return message.has_value();
-}
-
 std::optional<std::size_t> Value::find_word(const std::vector<std::string_view>& words) const {
   const auto written = text();
   if (!written) return std::nullopt;
   const std::string word = base::lowered(base::trim(*written));
   const auto found = std::find(words.begin(), words.end(), word);
   if (found != words.end()) return static_cast<std::size_t>(found - words.begin());
-  if (!is_unbuilt(word)) error(concat(name(), " cannot be ", shown(), "; write ", alternatives(words)));
+  error(concat(name(), " cannot be ", shown(), "; write ", alternatives(words)));
   return std::nullopt;
 }
 

@@ -95,9 +95,6 @@ class Value {
   /// says that it is not `expected`: "a rate such as 60/min".
   void reject(const base::Error& problem, std::string_view expected) const;
 
-  /// Reports, and returns true, if this `form` of the value is in the table of settings that are not built.
-  [[nodiscard]] bool is_unbuilt(std::string_view form) const;
-
   /// For a value that is present.
   void error(std::string_view message) const { report_->error(node_->position, message); }
   void warn(std::string_view message) const { report_->warn(node_->position, message); }
