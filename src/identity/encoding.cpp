@@ -1,4 +1,4 @@
-#include "encoding.hpp"
+#include "throttlegate/identity/encoding.hpp"
 
 #include <algorithm>
 #include <boost/json/parse.hpp>

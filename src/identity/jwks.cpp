@@ -2,8 +2,8 @@
 #include <openssl/err.h>
 #include <openssl/param_build.h>
 
-#include "encoding.hpp"
 #include "key.hpp"
+#include "throttlegate/identity/encoding.hpp"
 
 namespace throttlegate::identity {
 namespace {

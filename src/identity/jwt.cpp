@@ -5,8 +5,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "encoding.hpp"
 #include "throttlegate/base/text.hpp"
+#include "throttlegate/identity/encoding.hpp"
 
 namespace throttlegate::identity {
 namespace {

@@ -19,6 +19,11 @@ from .waiting import PATIENCE, wait_for
 BINARY = os.path.abspath(os.environ.get("THROTTLEGATE", PROJECT / "build/release/throttlegate"))
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 
+# Whatever machine runs the tests, no gateway may ask a real Azure host for a token.
+os.environ.update({"AZURE_POD_IDENTITY_AUTHORITY_HOST": "http://127.0.0.1:1",
+                   "AZURE_AUTHORITY_HOST": "http://127.0.0.1:1",
+                   "IDENTITY_ENDPOINT": "", "AZURE_FEDERATED_TOKEN_FILE": "", "AZURE_CLIENT_ID": ""})
+
 
 class Gateway:
     """Runs `config`, a dictionary or a file, on ports of its own. Without an upstream it runs the demo app.
