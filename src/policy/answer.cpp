@@ -76,12 +76,17 @@ void erase_share_fields(std::string& lines) {
   }
 }
 
+bool is_cors_grant(std::string_view name) noexcept {
+  return base::iequals(name, "Access-Control-Allow-Origin") || base::iequals(name, "Access-Control-Allow-Credentials");
+}
+
 const Style& style_of(const Route* route) noexcept {
   static const Style plain;
   return route != nullptr ? route->group->style : plain;
 }
 
-void write_response(const Response& response, const Denial& denial, const http::Fields& request, http::Reply& reply) {
+void write_response(const Style& style, const Denial& denial, const http::Fields& request, http::Reply& reply) {
+  const Response& response = *style.deny_response;
   reply.reset(response.status);
   const bool is_html = response.html && prefers_html(request, response.content_type);
   append_filled_in(reply.body, is_html ? *response.html : response.body, denial);
@@ -89,6 +94,8 @@ void write_response(const Response& response, const Denial& denial, const http::
   if (response.html) reply.fields.append("Vary: Accept\r\n");
   bool names_caching = false;
   for (const auto& [name, value] : response.fields) {
+    // A browser rejects an answer that has one of these twice.
+    if (!style.cors.origins.empty() && is_cors_grant(name)) continue;
     append_filled_in(reply.fields.append(name).append(": "), value, denial);
     reply.fields.append("\r\n");
     names_caching = names_caching || base::iequals(name, "Cache-Control");
@@ -118,7 +125,7 @@ void make_refusal(const Plan& plan, base::Time now, http::Reply& reply) {
     reply.reset(no_content);
     append_quotas(reply.fields, plan, plan.quota(), style.rate_headers, now);
   } else if (style.deny_response && !(plan.share_headers() && style.deny_response->status == too_many_requests)) {
-    write_response(*style.deny_response, denial, request, reply);
+    write_response(style, denial, request, reply);
   } else {
     reply.reset(too_many_requests);
     reply.body.append(plan.share_headers() ? share_body : laravel_body);

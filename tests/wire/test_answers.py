@@ -146,6 +146,13 @@ class Cors(Case):
             answer = gateway.ask("/", "POST", {"Origin": ORIGIN}, body)
             self.assertEqual((answer.status, answer["Access-Control-Allow-Origin"]), (status, ORIGIN))
 
+    def test_a_groups_cors_replaces_its_responses_own(self):
+        own = {"headers": {"access-control-allow-origin": "*", "Access-Control-Allow-Credentials": "true"}}
+        for group, expected in ({}, ("*", "true")), ({"cors": {"origins": ORIGIN}}, (ORIGIN, None)):
+            gateway = self.gateway(styled(refusing_with(own), **group), clock=True)
+            gateway.ask()
+            self.assertEqual(allowed(gateway.ask(headers={"Origin": ORIGIN})), expected)
+
     def test_a_drop_can_be_read_too(self):
         gateway = self.gateway(styled(limited("1/hour", on_deny="drop"), cors={"origins": ORIGIN}))
         gateway.ask()

@@ -3,9 +3,7 @@
 import os
 import subprocess
 
-import jwt
-
-from support import BINARY, EPOCH, Case, bearer
+from support import BINARY, EPOCH, Case, bearer, jwks
 from support.configs import PROJECT
 
 SAAS = PROJECT / "config/saas.yaml"
@@ -22,7 +20,7 @@ REPORT = "POST /api/csp-report"
 
 
 def token(user, tenant="acme", secret=SECRET):
-    return jwt.encode({"sub": user, "tenant_id": tenant, "exp": EPOCH + 10**6}, secret)
+    return jwks.token({"sub": user, "tenant_id": tenant, "exp": EPOCH + 10**6}, secret)
 
 
 def send(client, requests, times, headers=()):
