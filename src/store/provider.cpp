@@ -1,12 +1,15 @@
 #include "throttlegate/store/provider.hpp"
 
+#include "throttlegate/store/postgres.hpp"
+
 namespace throttlegate::store {
 
 Provider::Provider(config::Store settings, net::Loop& control, telemetry::Log& log)
     : settings_(std::move(settings)), outages_(settings_, log) {
   using Type = config::Store::Type;
-  [[maybe_unused]] const SharedOptions options{settings_, outages_, log, control};
+  const SharedOptions options{settings_, outages_, log, control};
 
+  if (settings_.type == Type::postgres) shared_ = make_postgres(options);
   if (settings_.type == Type::memory) table_ = std::make_unique<MemoryTable>(settings_.max_keys);
 
   if (settings_.is_shared() && settings_.on_error == config::Store::OnError::local) {

@@ -6,6 +6,7 @@
 #include <future>
 #include <thread>
 
+#include "store/postgres_server.hpp"
 #include "throttlegate/store/memory.hpp"
 
 namespace throttlegate::store {
@@ -58,6 +59,7 @@ Submit drive(config::Store settings, const std::function<std::unique_ptr<SharedS
 
 std::vector<Backend> all_backends() {
   std::vector<Backend> backends{{"memory", open_memory}};
+  backends.push_back({"postgres", open_postgres});
   return backends;
 }
 

@@ -1,0 +1,56 @@
+-- The tables of format 1. The three files run in order as one transaction, and may run again at any time.
+
+-- Gateways that start together take turns.
+SELECT pg_advisory_xact_lock(hashtextextended('throttlegate set-up', 0));
+
+CREATE TABLE IF NOT EXISTS throttlegate_format (version integer PRIMARY KEY);
+INSERT INTO throttlegate_format SELECT 1 WHERE NOT EXISTS (SELECT FROM throttlegate_format);
+
+-- Opens every transaction of a gateway. What it sets ends with the transaction, so a pooler's next client is unaffected.
+CREATE OR REPLACE FUNCTION throttlegate_v1_begin(timeout_ms bigint) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  ignored text := set_config('lock_timeout', least(timeout_ms, 2147483647)::text, true) ||
+                  set_config('synchronous_commit', 'off', true);
+  stored integer := (SELECT max(version) FROM throttlegate_format);
+BEGIN
+  IF stored IS NULL THEN
+    RAISE undefined_table USING MESSAGE = 'throttlegate_format is empty';
+  ELSIF stored <> 1 THEN
+    RAISE 'the tables have format %, and this release knows only format 1; they were left untouched; '
+          'upgrade throttlegate or give it another schema', stored;
+  ELSIF current_setting('transaction_read_only') = 'on' THEN
+    RAISE read_only_sql_transaction USING MESSAGE = 'the server is read-only';
+  ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
+    -- An older snapshot would hide what the previous holder of a lock wrote.
+    RAISE 'counting needs read committed; run ALTER ROLE % SET default_transaction_isolation = ''read committed''',
+          quote_ident(session_user);
+  END IF;
+END $$;
+
+-- Under another format this fails, and takes back what was done above.
+SELECT throttlegate_v1_begin(5000);
+
+CREATE TABLE IF NOT EXISTS throttlegate_counters (
+  key text COLLATE "C",
+  kind text COLLATE "C",
+  mark_ms bigint NOT NULL,
+  count bigint NOT NULL,
+  extra bigint NOT NULL,
+  expires_s bigint NOT NULL,
+  PRIMARY KEY (key, kind)
+) WITH (fillfactor = 70);
+CREATE INDEX IF NOT EXISTS throttlegate_counters_expiry ON throttlegate_counters (expires_s);
+
+-- Deletes up to `most` expired rows and returns how many. It waits for no row, so it is never part of a deadlock.
+CREATE OR REPLACE FUNCTION throttlegate_v1_sweep(most integer, timeout_ms bigint) RETURNS integer LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+  now_s bigint := floor(extract(epoch FROM clock_timestamp()));
+  deleted integer;
+BEGIN
+  PERFORM throttlegate_v1_begin(timeout_ms);
+  DELETE FROM throttlegate_counters WHERE expires_s <= now_s AND ctid = ANY (ARRAY(
+    SELECT ctid FROM throttlegate_counters WHERE expires_s <= now_s LIMIT most FOR UPDATE SKIP LOCKED));
+  GET DIAGNOSTICS deleted = ROW_COUNT;
+  RETURN deleted;
+END $$;

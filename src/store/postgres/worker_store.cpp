@@ -1,0 +1,114 @@
+#include "worker_store.hpp"
+
+#include <utility>
+
+#include "batch.hpp"
+
+namespace throttlegate::store::postgres {
+namespace {
+
+constexpr std::size_t most_waiting = 8192;
+
+/// A server that drops connections sooner than this is failing, not tidying up.
+constexpr std::chrono::seconds shortest_healthy_life{1};
+
+}  // namespace
+
+WorkerStore::WorkerStore(net::Loop& loop, const Url& url, const SharedOptions& options)
+    : url_(url), options_(options), breaker_(options.outages), sender_(loop), timekeeper_(loop), alarm_(timekeeper_) {
+  loop.post([this, &loop] {
+    loop.spawn(watch_deadlines());
+    loop.spawn(stay_connected());
+  });
+}
+
+void WorkerStore::submit(Call& call) {
+  if (call.steps.empty()) return call.finish(Status::done);
+  if (breaker_.is_open() || waiting_.size() >= most_waiting || call.steps.size() > limit::max_steps) {
+    return call.finish(Status::unavailable);
+  }
+  waiting_.push_back({&call, net::now() + options_.settings.timeout});
+  alarm_.ring_by(waiting_.back().deadline);
+  // Not at once, so that the requests that arrived together leave together.
+  if (waiting_.size() == 1 && sent_.empty()) sender_.wake_soon();
+}
+
+net::Task<> WorkerStore::stay_connected() {
+  Database database(sender_, url_, options_);
+  net::Alarm retry(sender_);
+  for (;;) {
+    std::string error = co_await database.connect();
+    if (error.empty()) {
+      breaker_.close();
+      error = co_await serve(database);
+    }
+    if (error.empty()) continue;
+
+    breaker_.trip(error);
+    fail_due_by(net::never);
+    sent_.clear();
+    while (net::now() < breaker_.retry_at()) {
+      retry.ring_by(breaker_.retry_at());
+      co_await sender_.wait_until(breaker_.retry_at());
+    }
+  }
+}
+
+/// Returns what failed, or nothing if the server merely closed an idle connection.
+net::Task<std::string> WorkerStore::serve(Database& database) {
+  const net::Instant connected_at = net::now();
+  while (database.is_alive()) {
+    if (waiting_.empty()) {
+      co_await sender_.wait_until(net::never);
+      continue;
+    }
+    std::string error = co_await send_batch(database);
+    if (!error.empty()) co_return error;
+  }
+  co_return net::now() - connected_at < shortest_healthy_life ? "the server closed the connection" : "";
+}
+
+net::Task<std::string> WorkerStore::send_batch(Database& database) {
+  Batch batch(options_);
+  for (; !waiting_.empty() && batch.has_room_for(*waiting_.front().call); waiting_.pop_front()) {
+    batch.add(*waiting_.front().call);
+    sent_.push_back(waiting_.front());
+  }
+  const Batch::Parameters parameters = batch.parameters(options_.settings.timeout);
+  const Reply reply = co_await database.query(Batch::statement, parameters, options_.settings.timeout);
+  if (reply.failed()) co_return reply.error;
+  if (!batch.accept(reply.value)) co_return "throttlegate_v1_run gave a malformed answer; drop it to have it made anew";
+
+  for (std::size_t i = 0; i < sent_.size(); ++i) {
+    if (Call* const call = std::exchange(sent_[i].call, nullptr)) {
+      batch.answer(i, *call);
+      call->finish(Status::done);
+    }
+  }
+  sent_.clear();
+  co_return std::string();
+}
+
+net::Task<> WorkerStore::watch_deadlines() {
+  for (;;) {
+    alarm_.ring_by(fail_due_by(net::now()));
+    co_await timekeeper_.wait_until(net::never);
+  }
+}
+
+net::Instant WorkerStore::fail_due_by(net::Instant time) {
+  for (Pending& pending : sent_) {
+    if (pending.call == nullptr) continue;
+    if (pending.deadline > time) return pending.deadline;
+    std::exchange(pending.call, nullptr)->finish(Status::unavailable);
+  }
+  while (!waiting_.empty()) {
+    const Pending pending = waiting_.front();
+    if (pending.deadline > time) return pending.deadline;
+    waiting_.pop_front();
+    pending.call->finish(Status::unavailable);
+  }
+  return net::never;
+}
+
+}  // namespace throttlegate::store::postgres
