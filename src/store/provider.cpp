@@ -1,6 +1,7 @@
 #include "throttlegate/store/provider.hpp"
 
 #include "throttlegate/store/postgres.hpp"
+#include "throttlegate/store/redis.hpp"
 
 namespace throttlegate::store {
 
@@ -11,6 +12,7 @@ Provider::Provider(config::Store settings, net::Loop& control, telemetry::Log& l
 
   if (settings_.type == Type::postgres) shared_ = make_postgres(options);
   if (settings_.type == Type::memory) table_ = std::make_unique<MemoryTable>(settings_.max_keys);
+  if (settings_.type == Type::redis) shared_ = make_redis(options);
 
   if (settings_.is_shared() && settings_.on_error == config::Store::OnError::local) {
     table_ = std::make_unique<MemoryTable>(settings_.max_keys);

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "store/postgres_server.hpp"
+#include "store/redis_servers.hpp"
 #include "throttlegate/store/memory.hpp"
 
 namespace throttlegate::store {
@@ -60,6 +61,8 @@ Submit drive(config::Store settings, const std::function<std::unique_ptr<SharedS
 std::vector<Backend> all_backends() {
   std::vector<Backend> backends{{"memory", open_memory}};
   backends.push_back({"postgres", open_postgres});
+  backends.push_back({"redis", open_redis});
+  backends.push_back({"redis_cluster", open_redis_cluster});
   return backends;
 }
 

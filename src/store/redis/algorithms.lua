@@ -1,0 +1,115 @@
+-- With chain.lua and batch.lua, the script that runs a batch of calls. It changes the counters exactly as src/limit does,
+-- and answers with the values as it found them: the gateway works out the verdicts from those. batch.hpp describes
+-- arguments and reply, and docs/redis.md the stored value. Every number is an integer below 2^53, and so exact.
+local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
+local pack, unpack = struct.pack, struct.unpack
+
+local CHARGE, GIVE_BACK, READ, RESET = 0, 1, 2, 3
+local VERSION, ENTRY, ENTRY_SIZE = '\1', '<I4I6I4I4I6', 24
+local LOCKOUT_KIND, LOCK_MARK = 3, 2000000001
+local CLOCK_SLACK = 2000
+
+local time = redis.call('TIME')
+local now, margin = time[1] * 1000 + floor(time[2] / 1000), 0
+
+-- The algorithms. `c` is a counter, changed in place, and `r` a rate whose window is in milliseconds.
+
+local function set(c, mark, count, extra)
+  c.mark, c.count, c.extra = mark, count, extra
+end
+
+local fixed = {}
+
+function fixed.expiry(c)
+  return c.count == 0 and 0 or floor(c.mark / 1000) + c.extra
+end
+
+function fixed.settle(c)
+  if now >= fixed.expiry(c) * 1000 then return set(c, 0, 0, 0) end
+  if floor((now + CLOCK_SLACK) / 1000) < floor(c.mark / 1000) then c.mark = now end
+end
+
+function fixed.used(c)
+  return c.count
+end
+
+function fixed.charge(c, r, cost)
+  if c.count == 0 then return set(c, now, cost, r.window / 1000) end
+  c.count = c.count + cost
+end
+
+function fixed.give_back(c, _, cost, receipt)
+  if c.mark + c.extra * 1000 == receipt then c.count = max(c.count - cost, 0) end
+end
+
+local sliding = {}
+
+function sliding.expiry(c, r)
+  if c.count == 0 and c.extra == 0 then return 0 end
+  return floor(c.mark / 1000) + (c.count ~= 0 and 2 or 1) * r.window / 1000
+end
+
+function sliding.settle(c, r)
+  if now >= sliding.expiry(c, r) * 1000 then return set(c, 0, 0, 0) end
+  local start = c.mark - c.mark % 1000
+  if now >= start + r.window then return set(c, c.mark + r.window, 0, c.count) end
+  if now + CLOCK_SLACK < start then c.mark = now end
+end
+
+function sliding.used(c, r)
+  local overlap = min(c.mark - c.mark % 1000 + r.window - now, r.window)
+  return c.count + ceil(c.extra * overlap / r.window)
+end
+
+function sliding.charge(c, _, cost)
+  if c.count == 0 and c.extra == 0 then c.mark = now end
+  c.count = c.count + cost
+end
+
+function sliding.give_back(c, r, cost, receipt)
+  if receipt == c.mark then c.count = max(c.count - cost, 0) end
+  if receipt == c.mark - r.window then c.extra = max(c.extra - cost, 0) end
+end
+
+local bucket = {}
+
+local function marked_debt(c, r)
+  return c.count >= r.capacity and r.capacity * r.window or c.count * r.window + c.extra
+end
+
+local function repaid(debt, r, elapsed)
+  return elapsed >= ceil(debt / r.limit) and 0 or debt - max(elapsed, 0) * r.limit
+end
+
+local function debt_now(c, r)
+  return repaid(marked_debt(c, r), r, now - c.mark)
+end
+
+local function owe(c, r, debt, mark)
+  if debt <= 0 then return set(c, 0, 0, 0) end
+  set(c, mark, floor(debt / r.window), debt % r.window)
+end
+
+function bucket.expiry(c, r)
+  return ceil((c.mark + ceil(marked_debt(c, r) / r.limit)) / 1000)
+end
+
+function bucket.settle(c, r)
+  if debt_now(c, r) == 0 then return set(c, 0, 0, 0) end
+  if now + CLOCK_SLACK < c.mark then c.mark = now end
+end
+
+function bucket.used(c, r)
+  return ceil(debt_now(c, r) / r.window)
+end
+
+function bucket.charge(c, r, cost)
+  owe(c, r, debt_now(c, r) + cost * r.window, max(now, c.mark))
+end
+
+function bucket.give_back(c, r, cost, receipt)
+  if receipt == 0 or receipt > c.mark then return end
+  owe(c, r, marked_debt(c, r) - repaid(min(cost, r.capacity) * r.window, r, c.mark - receipt), c.mark)
+end
+
+local algorithms = {[0] = fixed, sliding, bucket, fixed}

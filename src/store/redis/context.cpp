@@ -1,0 +1,29 @@
+#include "context.hpp"
+
+#include "value.hpp"
+
+namespace throttlegate::store::redis {
+
+Context::Context(const SharedOptions& options) : options_(options) {
+  const config::Redis& redis = settings().redis;
+  if (redis.tls) tls_ = net::TlsContext::client(redis.ca_pem).value_or_throw();
+  if (redis.uses_azure_identity) azure_.emplace(options.control, options.log);
+  configured_ = std::make_shared<const Credentials>(Credentials{redis.user, redis.password});
+}
+
+std::shared_ptr<const Credentials> Context::credentials() const { return azure_ ? azure_->current() : configured_; }
+
+void Context::report_unreadable(const limit::Step& step, std::string_view value) {
+  if (!unreadable_.is_due(net::now())) return;
+
+  const unsigned version = static_cast<unsigned char>(value.front());
+  const std::string error =
+      version > value_version
+          ? "a key's value has format version " + std::to_string(version) + ", and this release reads only up to " +
+                std::to_string(value_version) + "; it is left as it is: upgrade this gateway, or give it another scope"
+          : "a key holds something other than counts; it is left as it is: delete it, or choose another scope";
+  options_.log.write(telemetry::Level::error, "store.value_unreadable",
+                     {{"store", name_of(settings().type)}, {"bucket", step.rule->bucket}, {"error", error}});
+}
+
+}  // namespace throttlegate::store::redis

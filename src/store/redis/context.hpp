@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "../azure_identity.hpp"
+#include "throttlegate/net/tls.hpp"
+#include "throttlegate/store/shared.hpp"
+#include "throttlegate/telemetry/rare.hpp"
+
+namespace throttlegate::store::redis {
+
+using Credentials = AzureIdentity::Credentials;
+
+/// What all workers' connections share. Every function is thread-safe.
+class Context {
+ public:
+  explicit Context(const SharedOptions& options);
+
+  [[nodiscard]] const SharedOptions& options() const noexcept { return options_; }
+  [[nodiscard]] const config::Store& settings() const noexcept { return options_.settings; }
+  [[nodiscard]] const net::TlsContext* tls() const noexcept { return tls_ ? &*tls_ : nullptr; }
+
+  /// Null while Azure has given no token, and another pointer after each renewal.
+  [[nodiscard]] std::shared_ptr<const Credentials> credentials() const;
+
+  /// Says why a key cannot be counted, once in a while.
+  void report_unreadable(const limit::Step& step, std::string_view value);
+
+ private:
+  SharedOptions options_;
+  std::optional<net::TlsContext> tls_;
+  std::shared_ptr<const Credentials> configured_;
+  std::optional<AzureIdentity> azure_;
+  telemetry::Rare unreadable_;
+};
+
+}  // namespace throttlegate::store::redis

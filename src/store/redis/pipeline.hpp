@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <boost/circular_buffer.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "batch.hpp"
+#include "context.hpp"
+#include "request.hpp"
+
+namespace throttlegate::store::redis {
+
+/// The requests for one server, and the commands that it has yet to answer. There is no socket in it.
+class Pipeline {
+ public:
+  enum class Command : std::uint8_t { batch, sign_in, slot_map, unchecked };
+
+  struct Awaited {
+    Command command;
+    net::Instant sent_at;
+    std::size_t requests = 0;
+    std::size_t steps = 0;
+  };
+
+  explicit Pipeline(Context& context) noexcept
+      : context_(context), batch_(context.settings().scope, context.options().uses_callers_clock) {}
+
+  /// False if there is no room.
+  [[nodiscard]] bool add(Request request);
+
+  /// Appends commands for the requests that wait: with `one_by_one`, a command each.
+  void send(std::string& out, bool one_by_one);
+
+  /// Notes a command that the caller has appended itself.
+  void expect(Command command);
+
+  /// The next batch carries the whole script.
+  void reload_script() noexcept { script_ = Batch::Script::in_full; }
+
+  [[nodiscard]] bool is_empty() const noexcept { return waiting_.empty() && awaited_.empty(); }
+  [[nodiscard]] bool has_sent_requests() const noexcept { return !sent_.empty(); }
+  [[nodiscard]] const Request* oldest_waiting() const noexcept { return waiting_.empty() ? nullptr : &waiting_[0]; }
+  [[nodiscard]] const Awaited* oldest_awaited() const noexcept { return awaited_.empty() ? nullptr : &awaited_[0]; }
+
+  /// Its requests must then be finished or taken.
+  Awaited take_awaited() noexcept;
+  [[nodiscard]] Request take_sent() noexcept;
+
+  /// False, with nothing finished, if `packed` is no reply to `batch`.
+  [[nodiscard]] bool finish(const Awaited& batch, std::string_view packed);
+
+  /// For when the connection is gone. What was sent may have run, so it fails and is never sent again.
+  void fail_sent();
+  void fail_waiting();
+
+ private:
+  void finish(const Request& request, BatchReply& reply);
+
+  Context& context_;
+  Batch batch_;
+  Batch::Script script_ = Batch::Script::by_digest;
+  boost::circular_buffer<Request> waiting_;
+  boost::circular_buffer<Request> sent_;
+  boost::circular_buffer<Awaited> awaited_;
+  std::array<std::string_view, limit::max_steps> values_;
+};
+
+}  // namespace throttlegate::store::redis

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "context.hpp"
+#include "node.hpp"
+#include "slots.hpp"
+
+namespace throttlegate::store::redis {
+
+/// One worker's store. It knows which server holds which keys, and learns better from their answers.
+class Router final : public Store {
+ public:
+  Router(Context& context, net::Loop& loop);
+
+  void submit(Call& call) override;
+  void route(const Request& request);
+
+  /// Whether a command may name only one key.
+  [[nodiscard]] bool is_sharded() const noexcept { return is_sharded_; }
+  void note_shards() noexcept { is_sharded_ = true; }
+
+  /// `reply` is the answer to CLUSTER SLOTS, which is an error from a server that does not take it.
+  void learn_slot_map(const Node& asked, const redisReply& reply);
+  void learn_move(const SlotRange& range);
+
+  /// Asks another server who holds the slots, since a replica may have taken over from `failed`.
+  void look_for_successor(const Node& failed);
+
+  [[nodiscard]] Node& node_at(const base::Endpoint& address) { return *nodes_[index_of(address)]; }
+
+  /// A key that `node` holds and no step has; empty if it holds no slot.
+  [[nodiscard]] std::string probe_key(const Node& node) const;
+
+ private:
+  using NodeIndex = std::uint16_t;
+
+  [[nodiscard]] NodeIndex index_of(const base::Endpoint& address);
+  [[nodiscard]] Node& owner_of(std::string_view key) const noexcept;
+  [[nodiscard]] Node& seed() const noexcept { return *nodes_.front(); }
+  void assign(const SlotRange& range);
+
+  Context& context_;
+  net::Loop& loop_;
+  std::vector<std::unique_ptr<Node>> nodes_;  ///< The first is the seed: the configured address.
+  std::vector<NodeIndex> owners_;             ///< By slot; the seed where none is known, and empty without a Cluster.
+  std::size_t last_asked_ = 0;
+  std::string key_;
+  bool is_sharded_ = false;
+};
+
+}  // namespace throttlegate::store::redis

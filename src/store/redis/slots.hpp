@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "resp.hpp"
+#include "throttlegate/base/address.hpp"
+
+/// How a Cluster spreads keys over its masters, and how it says so.
+namespace throttlegate::store::redis {
+
+using Slot = std::uint16_t;
+
+inline constexpr Slot slot_count = 16384;
+
+/// For a key without a hash tag, as all of ours are.
+[[nodiscard]] Slot slot_of(std::string_view key) noexcept;
+
+struct SlotRange {
+  Slot first = 0;
+  Slot last = 0;
+  base::Endpoint master;
+};
+
+/// Reads a MOVED or ASK error. A master that is named without a host is on `asked_host`.
+[[nodiscard]] std::optional<SlotRange> parse_redirection(std::string_view error, std::string_view asked_host);
+
+/// Reads the answer to CLUSTER SLOTS, without the ranges that make no sense.
+[[nodiscard]] std::vector<SlotRange> parse_slot_map(const redisReply& reply, std::string_view asked_host);
+
+}  // namespace throttlegate::store::redis
