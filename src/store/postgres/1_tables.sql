@@ -49,7 +49,7 @@ DECLARE
   deleted integer;
 BEGIN
   PERFORM throttlegate_v1_begin(timeout_ms);
-  DELETE FROM throttlegate_counters WHERE expires_s <= now_s AND ctid = ANY (ARRAY(
+  DELETE FROM throttlegate_counters WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM throttlegate_counters WHERE expires_s <= now_s LIMIT most FOR UPDATE SKIP LOCKED));
   GET DIAGNOSTICS deleted = ROW_COUNT;
   RETURN deleted;

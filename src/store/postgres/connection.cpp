@@ -85,12 +85,10 @@ net::Task<Reply> Connection::query(const char* sql, std::span<const std::string>
   }
 }
 
-bool Connection::is_alive() { return receive(); }
-
 bool Connection::watch_socket() {
   watch_.reset();
   socket_ = net::Descriptor(::fcntl(PQsocket(handle_.get()), F_DUPFD_CLOEXEC, 0));
-  if (socket_.get() < 0) return false;
+  if (!socket_) return false;
   watch_.emplace(waker_, socket_.get());
   return true;
 }

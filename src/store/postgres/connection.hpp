@@ -34,7 +34,7 @@ class Connection {
   net::Task<Reply> query(const char* sql, std::span<const std::string> parameters, net::Instant deadline);
 
   /// For an idle connection: false if the server has closed it. Otherwise the waker is woken when it does.
-  [[nodiscard]] bool is_alive();
+  [[nodiscard]] bool is_alive() { return receive(); }
 
  private:
   [[nodiscard]] bool watch_socket();

@@ -1,5 +1,6 @@
 #include "worker_store.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "batch.hpp"
@@ -9,7 +10,8 @@ namespace {
 
 constexpr std::size_t most_waiting = 8192;
 
-/// A server that drops connections sooner than this is failing, not tidying up.
+/// A connection that ends sooner is not made again before this is over: a server that passes the trial charge and fails
+/// the real ones would otherwise fill the log with outages.
 constexpr std::chrono::seconds shortest_healthy_life{1};
 
 }  // namespace
@@ -38,25 +40,27 @@ net::Task<> WorkerStore::stay_connected() {
   net::Alarm retry(sender_);
   for (;;) {
     std::string error = co_await database.connect();
+    net::Instant healthy_at;
     if (error.empty()) {
       breaker_.close();
+      healthy_at = net::now() + shortest_healthy_life;
       error = co_await serve(database);
+      if (error.empty() && net::now() >= healthy_at) continue;
     }
-    if (error.empty()) continue;
 
-    breaker_.trip(error);
+    breaker_.trip(error.empty() ? "the server closed the connection" : error);
     fail_due_by(net::never);
     sent_.clear();
-    while (net::now() < breaker_.retry_at()) {
-      retry.ring_by(breaker_.retry_at());
-      co_await sender_.wait_until(breaker_.retry_at());
+    const net::Instant retry_at = std::max(breaker_.retry_at(), healthy_at);
+    while (net::now() < retry_at) {
+      retry.ring_by(retry_at);
+      co_await sender_.wait_until(retry_at);
     }
   }
 }
 
 /// Returns what failed, or nothing if the server merely closed an idle connection.
 net::Task<std::string> WorkerStore::serve(Database& database) {
-  const net::Instant connected_at = net::now();
   while (database.is_alive()) {
     if (waiting_.empty()) {
       co_await sender_.wait_until(net::never);
@@ -65,7 +69,7 @@ net::Task<std::string> WorkerStore::serve(Database& database) {
     std::string error = co_await send_batch(database);
     if (!error.empty()) co_return error;
   }
-  co_return net::now() - connected_at < shortest_healthy_life ? "the server closed the connection" : "";
+  co_return std::string();
 }
 
 net::Task<std::string> WorkerStore::send_batch(Database& database) {
