@@ -22,6 +22,11 @@ void read_scope(const Value& value, Store& store) {
   store.scope = *scope;
 }
 
+/// Empty means none, so that ${STATE_FILE:-} serves both the service and a run by hand.
+void read_state_file(const Value& value, Store& store) {
+  if (!value.text().value_or("").empty()) store.state_file = value.path().value_or("");
+}
+
 void report_foreign_keys(const Mapping& section, const Store& store) {
   // One file may serve several environments, with the type in a variable.
   const bool type_varies = section["type"] && section["type"].node().text.find("${") != npos;
@@ -87,7 +92,7 @@ void read_store(const Mapping& root, Config& config) {
   report_foreign_keys(section, store);
 
   store.max_keys = section["max_keys"].number<std::size_t>(1, 1'000'000'000).value_or(store.max_keys);
-  if (store.type == StoreType::memory) store.state_file = section["state_file"].path().value_or("");
+  if (store.type == StoreType::memory) read_state_file(section["state_file"], store);
   if (store.is_shared()) read_server(section, store);
 }
 

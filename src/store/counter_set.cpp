@@ -6,7 +6,8 @@
 #include <cstring>
 #include <limits>
 #include <thread>
-#include <tuple>
+
+#include "throttlegate/limit/lockout.hpp"
 
 namespace throttlegate::store {
 namespace {
@@ -94,6 +95,52 @@ void CounterSet::update(std::size_t slot, const limit::Counter& counter, std::in
   store_whole(target.counter, counter);
 }
 
+std::size_t CounterSet::repair(std::span<CounterSet> table) noexcept {
+  // A sound set is only read, so that its page need not be written to the disk again.
+  if (locked_ != 0) unlock();
+  std::size_t freed = 0;
+  for (std::size_t slot = 0; slot < capacity; ++slot) {
+    if (tags_[slot] == free_tag) continue;
+    const Slot& held = slots_[slot];
+    if (&set_of(table, held.id) == this && find(held.id) == slot && held.is_plausible()) continue;
+    erase(slot);
+    ++freed;
+  }
+  return freed;
+}
+
+std::size_t CounterSet::copy_into(std::span<CounterSet> table, base::Time now) const noexcept {
+  std::size_t lost = 0;
+  for (std::size_t slot = 0; slot < capacity; ++slot) {
+    const Slot& held = slots_[slot];
+    if (tags_[slot] == free_tag || held.expiry_s <= base::unix_seconds(now)) continue;
+    CounterSet& target = set_of(table, held.id);
+    std::size_t place = target.find_tag(free_tag, 0);
+    if (place == no_slot) {
+      ++lost;
+      place = target.choose_victim({}, now).slot;
+      if (held.worth() <= target.slots_[place].worth()) continue;
+    }
+    target.slots_[place] = held;
+    target.publish(place, tags_[slot]);
+  }
+  return lost;
+}
+
+std::tuple<CounterSet::Standing, std::uint32_t, std::int64_t> CounterSet::Slot::worth() const noexcept {
+  // Among equals never refused the oldest goes, so that a newcomer has time to build a count. Among the refused the
+  // newest goes, so that a flood which gets itself refused displaces only itself.
+  return {standing, counter.count, standing == Standing::never_refused ? counter.mark_ms : -counter.mark_ms};
+}
+
+bool CounterSet::Slot::is_plausible() const noexcept {
+  constexpr std::int64_t last_mark_ms = std::int64_t{std::numeric_limits<std::uint32_t>::max()} * 1000;
+  // A token bucket's parts are fewer than the milliseconds of the longest window that is_weighable.
+  constexpr std::uint32_t most_extra = 31U * 86'400'000U;
+  return standing <= Standing::locked && counter.mark_ms >= 0 && counter.mark_ms <= last_mark_ms &&
+         counter.count <= limit::lockout::lock_mark && counter.extra <= most_extra;
+}
+
 void CounterSet::publish(std::size_t slot, std::uint8_t tag) noexcept {
   AtomicByte(tags_[slot]).store(tag, std::memory_order_release);
   // A slot that is being freed must be seen as free before it is written again.
@@ -120,19 +167,12 @@ void CounterSet::sweep(SlotMask pinned, base::Time now) noexcept {
 }
 
 CounterSet::Room CounterSet::choose_victim(SlotMask pinned, base::Time now) const noexcept {
-  // Among equals never refused the oldest goes, so that a newcomer has time to build a count. Among the refused the
-  // newest goes, so that a flood which gets itself refused displaces only itself.
-  const auto worth = [](const Slot& slot) {
-    const std::int64_t opened = slot.counter.mark_ms;
-    return std::tuple(slot.standing, slot.counter.count, slot.standing == Standing::never_refused ? opened : -opened);
-  };
-
   const std::int64_t now_s = base::unix_seconds(now);
   std::size_t victim = no_slot;
   for (std::size_t slot = 0; slot < capacity; ++slot) {
     if (pinned[slot]) continue;
     if (slots_[slot].expiry_s <= now_s) return {slot, false};
-    if (victim == no_slot || worth(slots_[slot]) < worth(slots_[victim])) victim = slot;
+    if (victim == no_slot || slots_[slot].worth() < slots_[victim].worth()) victim = slot;
   }
   return {victim, true};
 }

@@ -4,6 +4,8 @@
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <tuple>
 #include <type_traits>
 
 #include "throttlegate/base/time.hpp"
@@ -47,6 +49,14 @@ class CounterSet {
   void set_standing(std::size_t slot, Standing standing) noexcept { slots_[slot].standing = standing; }
   void erase(std::size_t slot) noexcept { publish(slot, free_tag); }
 
+  /// For a set from a file, before any thread uses `table`, its own: frees the lock of a process that was killed, and
+  /// the slots that make no sense. Returns how many those were.
+  [[nodiscard]] std::size_t repair(std::span<CounterSet> table) noexcept;
+
+  /// Copies the counters that have not expired to a table of another size, which no thread uses yet. Returns how many
+  /// counts were lost for want of room.
+  [[nodiscard]] std::size_t copy_into(std::span<CounterSet> table, base::Time now) const noexcept;
+
  private:
   static constexpr std::uint8_t free_tag = 0;
 
@@ -55,6 +65,12 @@ class CounterSet {
     std::uint64_t id;
     std::uint32_t expiry_s;  ///< Kept apart from the counter, so that sweeping need not know its algorithm.
     Standing standing;
+
+    /// A full set gives up the slot of least worth.
+    [[nodiscard]] std::tuple<Standing, std::uint32_t, std::int64_t> worth() const noexcept;
+
+    /// Whether an algorithm could have written it; other values might overflow their arithmetic.
+    [[nodiscard]] bool is_plausible() const noexcept;
   };
 
   void publish(std::size_t slot, std::uint8_t tag) noexcept;
@@ -70,5 +86,18 @@ class CounterSet {
 };
 
 static_assert(sizeof(CounterSet) == 2048 && std::is_trivial_v<CounterSet>);
+
+/// The upper half of an id chooses the set.
+inline constexpr std::uint64_t max_sets = std::uint64_t{1} << 32;
+
+[[nodiscard]] inline CounterSet& set_of(std::span<CounterSet> table, std::uint64_t id) noexcept {
+  return table[((id >> 32) * table.size()) >> 32];
+}
+
+[[nodiscard]] constexpr std::size_t sets_for(std::size_t max_keys) noexcept {
+  // About half of a set's slots: with max_keys counters in the table, one set in a million overflows.
+  constexpr std::size_t keys_per_set = 32;
+  return max_keys == 0 ? 1 : (max_keys - 1) / keys_per_set + 1;
+}
 
 }  // namespace throttlegate::store

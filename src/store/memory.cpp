@@ -9,20 +9,15 @@
 #include <system_error>
 
 #include "counter_set.hpp"
+#include "state_file.hpp"
 #include "throttlegate/limit/chain.hpp"
 #include "throttlegate/limit/lockout.hpp"
 
 namespace throttlegate::store {
 namespace {
 
-/// About half of a set's slots: with max_keys counters in the table, one set in a million overflows.
-constexpr std::size_t keys_per_set = 32;
-
-/// The upper half of an id chooses the set.
-constexpr std::uint64_t max_sets = std::uint64_t{1} << 32;
-
 std::span<CounterSet> map_sets(std::size_t max_keys) {
-  const std::size_t count = max_keys == 0 ? 1 : (max_keys - 1) / keys_per_set + 1;
+  const std::size_t count = sets_for(max_keys);
   const auto no_room = [max_keys](int error) {
     return std::system_error(error, std::generic_category(),
                              "no room to count " + std::to_string(max_keys) + " keys; lower store.max_keys");
@@ -150,7 +145,7 @@ class Transaction {
     std::size_t index = 0;
     while (index < entry_count_ && entries_[index].id != id) ++index;
     if (index == entry_count_) {
-      CounterSet* set = &sets[((id >> 32) * sets.size()) >> 32];
+      CounterSet* set = &set_of(sets, id);
       entries_[entry_count_++] = {.counter = {},
                                   .id = id,
                                   .set = set,
@@ -195,7 +190,12 @@ class Transaction {
 
 MemoryTable::MemoryTable(std::size_t max_keys) : hash_key_(base::random_hash_key()), sets_(map_sets(max_keys)) {}
 
-MemoryTable::~MemoryTable() { ::munmap(sets_.data(), sets_.size_bytes()); }
+MemoryTable::MemoryTable(std::unique_ptr<StateFile> file)
+    : file_(std::move(file)), hash_key_(file_->hash_key()), sets_(file_->sets()) {}
+
+MemoryTable::~MemoryTable() {
+  if (!file_) ::munmap(sets_.data(), sets_.size_bytes());
+}
 
 void MemoryTable::run(Action action, std::span<limit::Step> steps, base::Time now) {
   Transaction transaction(sets_, hash_key_, steps);

@@ -1,9 +1,20 @@
 #include "throttlegate/store/provider.hpp"
 
+#include "state_file.hpp"
 #include "throttlegate/store/postgres.hpp"
 #include "throttlegate/store/redis.hpp"
 
 namespace throttlegate::store {
+namespace {
+
+std::unique_ptr<MemoryTable> open_table(const config::Store& settings, net::Loop& control, telemetry::Log& log) {
+  if (settings.state_file.empty()) return std::make_unique<MemoryTable>(settings.max_keys);
+  auto file = std::make_unique<StateFile>(settings.state_file, settings.max_keys, base::now(), log);
+  control.spawn(file->report_loss(control));
+  return std::make_unique<MemoryTable>(std::move(file));
+}
+
+}  // namespace
 
 Provider::Provider(config::Store settings, net::Loop& control, telemetry::Log& log)
     : settings_(std::move(settings)), outages_(settings_, log) {
@@ -11,8 +22,8 @@ Provider::Provider(config::Store settings, net::Loop& control, telemetry::Log& l
   const SharedOptions options{settings_, outages_, log, control};
 
   if (settings_.type == Type::postgres) shared_ = make_postgres(options);
-  if (settings_.type == Type::memory) table_ = std::make_unique<MemoryTable>(settings_.max_keys);
   if (settings_.type == Type::redis) shared_ = make_redis(options);
+  if (settings_.type == Type::memory) table_ = open_table(settings_, control, log);
 
   if (settings_.is_shared() && settings_.on_error == config::Store::OnError::local) {
     table_ = std::make_unique<MemoryTable>(settings_.max_keys);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "throttlegate/base/digest.hpp"
@@ -12,6 +13,7 @@
 namespace throttlegate::store {
 
 class CounterSet;
+class StateFile;
 
 /// The counts of one instance, in a table of fixed size that all workers share. Every function is thread-safe.
 ///
@@ -22,6 +24,10 @@ class MemoryTable {
   /// Makes room for `max_keys` counters (a key has one for each rate, and one towards a lockout) at 64 bytes each; a
   /// page costs memory only once it is used. Throws if the system has no such room.
   explicit MemoryTable(std::size_t max_keys);
+
+  /// Goes on from the counts in `file`, and keeps them there.
+  explicit MemoryTable(std::unique_ptr<StateFile> file);
+
   MemoryTable(const MemoryTable&) = delete;
   MemoryTable& operator=(const MemoryTable&) = delete;
   ~MemoryTable();
@@ -40,6 +46,7 @@ class MemoryTable {
     std::atomic<std::uint64_t> evictions{0};
   };
 
+  std::unique_ptr<StateFile> file_;
   base::HashKey hash_key_;
   std::span<CounterSet> sets_;
   std::array<Stripe, 16> stripes_;  ///< Apart, so that workers under a flood do not fight over one cache line.

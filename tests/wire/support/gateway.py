@@ -71,6 +71,12 @@ class Gateway:
     def exit_status(self):
         return self.process.wait(PATIENCE)
 
+    def kill(self):
+        """Ends it with SIGKILL, if it still runs, and checks nothing."""
+        with self._resources:
+            self.process.kill()
+            self.process.wait()
+
     def close(self):
         """Every test ends by checking that SIGTERM gives a clean exit."""
         if not self._folder.exists():

@@ -1,0 +1,157 @@
+#include "state_file.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <stdexcept>
+#include <thread>
+
+namespace throttlegate::store {
+namespace {
+
+/// A gateway that has just been killed holds its lock until the kernel has taken it apart.
+constexpr base::Duration lock_patience = std::chrono::seconds(1);
+constexpr base::Duration lock_poll = std::chrono::milliseconds(20);
+
+[[noreturn]] void throw_errno(const std::string& what) {
+  throw std::system_error(errno, std::generic_category(), what);
+}
+
+/// The hash key is in the file, and whoever knows it can aim keys at one set; so only the owner may read.
+net::Descriptor open_private(const std::string& path, int flags) {
+  net::Descriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | flags, S_IRUSR | S_IWUSR));
+  if (!file) throw_errno(path + " cannot be opened for writing");
+  return file;
+}
+
+struct stat status_of(const net::Descriptor& file) {
+  struct stat status {};
+  if (::fstat(file.get(), &status) != 0) throw_errno("it cannot be read");
+  return status;
+}
+
+/// Takes every block now, since a write to mapped memory has no way to fail later.
+void reserve_blocks(const net::Descriptor& file, std::size_t size) {
+  constexpr std::size_t stat_block = 512;
+  const std::size_t held = static_cast<std::size_t>(status_of(file).st_blocks) * stat_block;
+  // A reservation that cannot succeed would first fill the disk, for everybody.
+  struct statvfs disk {};
+  const bool fits =
+      ::fstatvfs(file.get(), &disk) != 0 || disk.f_blocks == 0 || size <= held + disk.f_bavail * disk.f_frsize;
+  // Beyond RLIMIT_FSIZE this signal would come instead of an error.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  if (const int error = fits ? ::posix_fallocate(file.get(), 0, static_cast<off_t>(size)) : ENOSPC; error != 0) {
+    throw std::runtime_error("there is no room for its " + std::to_string(size) + " bytes (" + net::error_text(error) +
+                             "); make room, or lower store.max_keys");
+  }
+}
+
+std::span<CounterSet> sets_in(const FileMapping& mapping) noexcept {
+  const std::span<std::byte> bytes = mapping.bytes().subspan(StateHeader::sets_offset);
+  return {reinterpret_cast<CounterSet*>(bytes.data()), bytes.size() / sizeof(CounterSet)};
+}
+
+}  // namespace
+
+StateFile::StateFile(std::string path, std::size_t max_keys, base::Time now, telemetry::Log& log)
+    : path_(std::move(path)), log_(log) {
+  namespace fs = std::filesystem;
+  try {
+    target_ = fs::weakly_canonical(path_);
+    if (fs::exists(target_) && !fs::is_regular_file(target_)) throw std::runtime_error("it is not a plain file");
+    lock();
+    if (fs::exists(target_)) open_existing();
+    if (const std::size_t count = sets_for(max_keys); !mapping_ || header_.set_count != count) replace(count, now);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error("the state file " + path_ + " cannot be used: " + error.what());
+  }
+  mapping_->guard();
+}
+
+std::span<CounterSet> StateFile::sets() const noexcept { return sets_in(*mapping_); }
+
+net::Task<> StateFile::report_loss(net::Loop& loop) const {
+  constexpr base::Duration interval = std::chrono::milliseconds(500);
+  while (!mapping_->is_detached()) co_await net::sleep_for(loop, interval);
+  log_.write(telemetry::Level::error, "state.lost",
+             {{"file", path_},
+              {"message", "it was truncated or its disk failed; counting begins anew, in memory until a restart"}});
+}
+
+/// The lock is on a file of its own, since the state file is replaced by renaming.
+void StateFile::lock() {
+  lock_ = open_private(target_ + ".lock", O_CREAT);
+  for (base::Duration waited{}; ::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0; waited += lock_poll) {
+    if (errno != EWOULDBLOCK) throw_errno("it cannot be locked");
+    if (waited >= lock_patience) {
+      throw std::runtime_error("another gateway is using it; give each its own, or share counts through Redis");
+    }
+    std::this_thread::sleep_for(lock_poll);
+  }
+}
+
+void StateFile::open_existing() {
+  const net::Descriptor file = open_private(target_, 0);
+  const auto size = static_cast<std::size_t>(status_of(file).st_size);
+  if (::pread(file.get(), &header_, sizeof header_, 0) < 0) throw_errno("it cannot be read");
+  if (header_.is_newer()) {
+    throw std::runtime_error("it has version " + std::to_string(header_.version) + " and this release reads " +
+                             std::to_string(StateHeader::our_version) +
+                             "; upgrade throttlegate, or move the file away");
+  }
+  if (const std::string_view damage = header_.damage(size); !damage.empty()) return set_aside(damage);
+  reserve_blocks(file, size);  // A copy may have holes.
+  mapping_ = std::make_unique<FileMapping>(file.get(), size);
+  mapping_->guard();
+  repair();
+}
+
+void StateFile::set_aside(std::string_view damage) {
+  const std::string aside = target_ + ".damaged";
+  if (std::rename(target_.c_str(), aside.c_str()) != 0) throw_errno(std::string(damage) + ", and cannot be set aside");
+  log_.write(telemetry::Level::warn, "state.damaged", {{"file", path_}, {"error", damage}, {"moved_to", aside}});
+}
+
+void StateFile::repair() {
+  std::size_t dropped = 0;
+  for (CounterSet& set : sets()) dropped += set.repair(sets());
+  if (dropped != 0) log_.write(telemetry::Level::warn, "state.repaired", {{"file", path_}, {"dropped", dropped}});
+}
+
+void StateFile::replace(std::size_t set_count, base::Time now) {
+  const StateHeader header = StateHeader::make(set_count, mapping_ ? header_.hash_key : base::random_hash_key());
+  const std::string draft = target_ + ".new";
+  ::unlink(draft.c_str());
+  const net::Descriptor file = open_private(draft, O_CREAT | O_EXCL);
+  std::unique_ptr<FileMapping> mapping;
+  std::size_t dropped = 0;
+  try {
+    reserve_blocks(file, header.file_size());
+    mapping = std::make_unique<FileMapping>(file.get(), header.file_size());
+    std::memcpy(mapping->bytes().data(), &header, sizeof header);
+    if (mapping_) {
+      for (const CounterSet& set : sets()) dropped += set.copy_into(sets_in(*mapping), now);
+    }
+    if (::fsync(file.get()) != 0 || std::rename(draft.c_str(), target_.c_str()) != 0) {
+      throw_errno("it cannot be written");
+    }
+  } catch (...) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+  if (mapping_) {
+    log_.write(dropped == 0 ? telemetry::Level::info : telemetry::Level::warn, "state.resized",
+               {{"file", path_}, {"bytes", header.file_size()}, {"dropped", dropped}});
+  }
+  header_ = header;
+  mapping_ = std::move(mapping);
+}
+
+}  // namespace throttlegate::store
