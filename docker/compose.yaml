@@ -10,6 +10,7 @@ services:
       - "127.0.0.1:8080:8080"
     environment:
       UPSTREAM: http://app:8000
+      STATE_FILE: /var/lib/throttlegate/counters
     volumes:
       # The folder, since a mount of the file alone misses an editor's rename.
       - ./config:/etc/throttlegate:ro

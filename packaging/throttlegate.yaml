@@ -12,6 +12,10 @@ http:
   # List any nginx, load balancer or CDN in front, or all of its clients share one counter.
   trusted_proxies: []
 
+store:
+  # The service sets this to /var/lib/throttlegate/counters, so that counts survive a restart.
+  state_file: "${STATE_FILE:-}"
+
 buckets:
   login: {limit: [5/min, 50/hour]}
   api: {limit: 60/min}

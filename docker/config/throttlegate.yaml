@@ -6,6 +6,10 @@ http:
   # List any load balancer or ingress in front. Docker's own bridge is no proxy: leave it out.
   trusted_proxies: []
 
+store:
+  # With a file on a volume, counts survive a restart.
+  state_file: "${STATE_FILE:-}"
+
 buckets:
   login: {limit: [5/min, 50/hour]}
   api: {limit: 60/min}

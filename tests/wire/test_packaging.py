@@ -116,6 +116,16 @@ class ShippedFiles(unittest.TestCase):
                 gateway.wait_until_listening()
                 self.assertEqual(gateway.statuses(6, "/login", "POST"), [200] * 5 + [429])
 
+    def test_each_config_keeps_its_counts_where_the_service_says(self):
+        for config in ("packaging/throttlegate.yaml", "docker/config/throttlegate.yaml"):
+            with self.subTest(config), tempfile.TemporaryDirectory() as state:
+                unit = (PROJECT / "systemd/throttlegate.service").read_text().replace("%S/throttlegate", state)
+                env = dict(re.findall(r"^Environment=(\w+)=(.*)$", unit, re.MULTILINE))
+                for remaining in 4, 3:
+                    with closing(Gateway(PROJECT / config, upstream=None, env=env)) as gateway:
+                        gateway.wait_until_listening()
+                        self.assertEqual(gateway.ask("/login", "POST").quota, (5, remaining))
+
     def test_the_image_checks_the_admin_listener_that_it_opens(self):
         dockerfile = (PROJECT / "docker/Dockerfile").read_text()
         check, run = map(json.loads, re.findall(r"CMD (\[.*\])", dockerfile))
