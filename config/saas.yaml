@@ -15,6 +15,21 @@ http:
   method_override: false
   # trusted_proxies: [10.0.0.0/8]   # behind a load balancer or CDN; without it, all guests share one counter
 
+# Counts are in this gateway's memory. Several gateways share one budget through Redis (docs/stores.md):
+# scope: ${APP_ENV:-production}   # keeps environments apart in one Redis
+# store:
+#   type: redis
+#   url: ${REDIS_URL}   # such as rediss://default:PASSWORD@HOST:6379
+#   timeout: 100ms
+#   on_error: local     # while Redis is away each gateway counts by itself; or allow, or deny
+#
+# On Azure, with a managed identity and no password (docs/azure.md):
+# store:
+#   type: redis
+#   url: rediss://NAME.REGION.redis.azure.net:10000
+#   auth: azure_managed_identity
+#   on_error: local
+
 identity:
   # Only a token that verifies names a user. Any other caller is a guest, and is keyed by address.
   jwt:
