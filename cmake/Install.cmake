@@ -7,6 +7,8 @@ install(TARGETS throttlegate)
 # systemd looks in lib, also where libraries go to lib64.
 install(FILES systemd/throttlegate.socket DESTINATION lib/systemd/system)
 install(FILES systemd/throttlegate.sysusers DESTINATION lib/sysusers.d RENAME throttlegate.conf)
+install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME throttlegate)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

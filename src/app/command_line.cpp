@@ -5,6 +5,8 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "explain_command.hpp"
+#include "import_command.hpp"
 #include "machine.hpp"
 #include "throttlegate/base/text.hpp"
 
@@ -61,6 +63,8 @@ int run_command_line(int argc, char** argv) {
   ExitStatus status = fine;
   add_run(app, status);
   add_check(app, status);
+  add_explain(app, status);
+  add_import(app, status);
   add_healthcheck(app, status);
 
   try {

@@ -38,7 +38,8 @@ std::string_view take_last_item(std::string_view& list) noexcept {
 }
 
 /// Each hop was written by the one to its right, so nothing left of the first stranger can be believed.
-std::optional<base::Address> last_untrusted_hop(const ClientRules& rules, const http::Fields& fields) noexcept {
+std::optional<base::Address> last_untrusted_hop(const ClientRules& rules, const http::Fields& fields,
+                                                std::vector<Hop>* trace) {
   for (auto field = fields.end(); field != fields.begin();) {
     --field;
     if (!base::iequals(field->name, rules.header)) continue;
@@ -46,7 +47,10 @@ std::optional<base::Address> last_untrusted_hop(const ClientRules& rules, const 
       const std::string_view hop = take_last_item(list);
       if (hop.empty()) continue;
       const auto address = parse_hop(hop);
-      if (!address || !rules.trusted_proxies.contains(*address)) return address;
+      Hop::Kind kind = Hop::Kind::no_address;
+      if (address) kind = rules.trusted_proxies.contains(*address) ? Hop::Kind::trusted : Hop::Kind::client;
+      if (trace != nullptr) trace->push_back({hop, kind});
+      if (kind != Hop::Kind::trusted) return address;
     }
   }
   return std::nullopt;
@@ -54,10 +58,11 @@ std::optional<base::Address> last_untrusted_hop(const ClientRules& rules, const 
 
 }  // namespace
 
-Client find_client(const ClientRules& rules, const base::Peer& peer, const http::Fields& fields) {
+Client find_client(const ClientRules& rules, const base::Peer& peer, const http::Fields& fields,
+                   std::vector<Hop>* trace) {
   Client client{.peer = peer, .address = peer.address, .peer_is_trusted = rules.trusts(peer)};
   if (client.peer_is_trusted) {
-    client.address = last_untrusted_hop(rules, fields).value_or(peer.address);
+    client.address = last_untrusted_hop(rules, fields, trace).value_or(peer.address);
   } else {
     client.ignored_header = std::any_of(fields.begin(), fields.end(), [&](const http::Field& field) {
       return base::iequals(field.name, rules.header);

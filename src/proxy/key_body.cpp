@@ -2,16 +2,10 @@
 #include "heads.hpp"
 
 namespace throttlegate::proxy {
-namespace {
-
-/// The largest body in which a key's field is looked for.
-constexpr std::size_t max_key_body_bytes = std::size_t{64} << 10;
-
-}  // namespace
 
 /// The raw bytes stay in the inbox, so the relay that follows finds the body as it arrived.
 net::Task<Exchange::Mishap> Exchange::read_body_for_key(std::optional<std::string_view>& body) {
-  if (request_.body.length > max_key_body_bytes) co_return Mishap::none;
+  if (request_.body.length > policy::max_key_body_bytes) co_return Mishap::none;
   const base::Duration stall = config_.http.timeouts.body;
   if (std::exchange(awaits_continue_, false)) {
     space_.to_client.text().append(continue_head);
@@ -33,7 +27,7 @@ net::Task<Exchange::Mishap> Exchange::read_body_for_key(std::optional<std::strin
     space_.key_body.append(decoder.next(input));
     decoded = space_.from_client.data().size() - input.size();
     if (decoder.failed()) co_return Mishap::body_malformed;
-    if (space_.key_body.size() > max_key_body_bytes) co_return Mishap::none;
+    if (space_.key_body.size() > policy::max_key_body_bytes) co_return Mishap::none;
   }
   body = space_.key_body;
   co_return Mishap::none;

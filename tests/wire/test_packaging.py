@@ -62,6 +62,10 @@ class InstallTree(unittest.TestCase):
         for path in self.prefix.rglob("*"):
             self.assertIn(path.stat().st_mode & 0o777, (0o644, 0o755), path)
 
+    def test_the_completion_has_the_name_that_bash_looks_for(self):
+        installed = self.prefix / "share/bash-completion/completions/throttlegate"
+        self.assertEqual(installed.read_text(), (PROJECT / "packaging/completion.bash").read_text())
+
     def test_installing_again_keeps_an_edited_config(self):
         (self.prefix / CONFIG).write_text("edited")
         self.install()

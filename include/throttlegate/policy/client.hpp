@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "throttlegate/base/address.hpp"
 #include "throttlegate/http/head.hpp"
@@ -15,8 +18,17 @@ struct Client {
   bool ignored_header = false;  ///< A stranger sent the client IP header.
 };
 
-/// The one place that decides who the client is.
-[[nodiscard]] Client find_client(const ClientRules& rules, const base::Peer& peer, const http::Fields& fields);
+/// An item of the client IP header that was looked at.
+struct Hop {
+  enum class Kind : std::uint8_t { trusted, client, no_address };
+
+  std::string_view text;
+  Kind kind = Kind::client;
+};
+
+/// The one place that decides who the client is. `trace` gets the hops that were read, from the right.
+[[nodiscard]] Client find_client(const ClientRules& rules, const base::Peer& peer, const http::Fields& fields,
+                                 std::vector<Hop>* trace = nullptr);
 
 /// Appends the end-to-end fields that the app gets: the client's own, less those that it may not set, and the
 /// X-Forwarded-* and X-Real-IP that say who it is. The caller adds Content-Length or Transfer-Encoding, and a Host

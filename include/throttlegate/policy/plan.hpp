@@ -19,6 +19,9 @@
 
 namespace throttlegate::policy {
 
+/// The largest body in which a key's field is looked for.
+inline constexpr std::size_t max_key_body_bytes = std::size_t{64} << 10;
+
 /// What one request pays and, once a store has run its steps, what came of that.
 /// It holds views into the rules, the request and itself. Reusing one allocates nothing.
 class Plan {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "text_file.hpp"
+#include "throttlegate/config/text_file.hpp"
 #include "wording.hpp"
 
 namespace throttlegate::config {

@@ -1,4 +1,4 @@
-#include "text_file.hpp"
+#include "throttlegate/config/text_file.hpp"
 
 #include <fcntl.h>
 #include <iconv.h>
@@ -60,10 +60,7 @@ std::optional<std::string> from_utf16(std::string& bytes) {
   return text;
 }
 
-}  // namespace
-
-base::Result<std::string> read_text_file(const std::filesystem::path& file) {
-  auto bytes = read_bytes(file);
+base::Result<std::string> decode_text(base::Result<std::string> bytes) {
   if (!bytes) return bytes;
   const bool is_utf16 = bytes->starts_with("\xFF\xFE") || bytes->starts_with("\xFE\xFF");
   const std::optional<std::string> decoded = is_utf16 ? from_utf16(*bytes) : *std::move(bytes);
@@ -81,5 +78,11 @@ base::Result<std::string> read_text_file(const std::filesystem::path& file) {
   }
   return text;
 }
+
+}  // namespace
+
+base::Result<std::string> read_text_file(const std::filesystem::path& file) { return decode_text(read_bytes(file)); }
+
+base::Result<std::string> read_standard_input() { return decode_text(read_all(STDIN_FILENO)); }
 
 }  // namespace throttlegate::config

@@ -1,0 +1,60 @@
+# Bash completion for throttlegate(1).
+# shellcheck shell=bash
+
+_throttlegate_words() {
+  mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
+}
+
+_throttlegate_files() {
+  # This fails outside a completion, where there is nothing to quote.
+  compopt -o filenames 2>/dev/null
+  mapfile -t COMPREPLY < <(compgen -f -- "$1")
+}
+
+_throttlegate() {
+  local command=${COMP_WORDS[1]} current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} options
+  COMPREPLY=()
+  if ((COMP_CWORD == 1)); then
+    _throttlegate_words "run check explain replay import counters healthcheck --help --version" "$current"
+    return
+  fi
+
+  # Bash splits --config=FILE into three words.
+  if [[ $current == = ]]; then
+    current=
+  elif [[ $previous == = ]]; then
+    previous=${COMP_WORDS[COMP_CWORD - 2]}
+  fi
+  case $previous in
+    -c | --config | --token-file)
+      _throttlegate_files "$current"
+      return
+      ;;
+    --listen | --upstream | --admin-listen | --admin | --bucket | --key) return ;;
+    --peer | -H | --header | -d | --data | --host | --top) return ;;
+  esac
+
+  case $command in
+    run) options="--config --listen --upstream --admin-listen --watch --demo" ;;
+    check) options="--config" ;;
+    explain) options="--config --peer --header --data --json" ;;
+    replay) options="--config --host --top --json" ;;
+    counters) options="--config --admin --token-file --bucket --key" ;;
+    healthcheck) options="--admin" ;;
+  esac
+  [[ "$command ${COMP_WORDS[2]}" == "counters show" ]] && options+=" --json"
+  if [[ $current == -* ]]; then
+    _throttlegate_words "$options --help" "$current"
+    return
+  fi
+
+  case $command:$COMP_CWORD in
+    import:2) _throttlegate_words "laravel" "$current" ;;
+    counters:2) _throttlegate_words "show reset" "$current" ;;
+    import:* | replay:*) _throttlegate_files "$current" ;;
+    explain:*) _throttlegate_words "GET HEAD POST PUT PATCH DELETE OPTIONS" "$current" ;;
+    *) _throttlegate_words "$options" "$current" ;;
+  esac
+}
+
+complete -F _throttlegate throttlegate

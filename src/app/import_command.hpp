@@ -1,0 +1,11 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "throttlegate/app/command_line.hpp"
+
+namespace throttlegate::app {
+
+void add_import(CLI::App& app, ExitStatus& status);
+
+}  // namespace throttlegate::app
