@@ -1,28 +1,15 @@
-"""Gateways share exact counts through a real PostgreSQL, and outlast its faults."""
+"""Gateways share exact counts through a real PostgreSQL, and look after its tables."""
 
 import contextlib
 import itertools
-import json
 import threading
 from pathlib import Path
 
-from support import Case, Traffic, in_parallel, limited, route, routes, tally, wait_for
-from support.postgres import PASSWORD, PgBouncer, Postgres
-from support.tls import authority, certificate
+from support import in_parallel, limited, route, routes, tally, wait_for
+from support.postgres import PASSWORD, PgBouncer, PostgresCase
 
 CONTENDERS = 32
 SAMPLE = Path(__file__).parent / "samples/postgres_format_1.sql"
-DATABASES = (f"db{number}" for number in itertools.count())
-server = None
-
-
-def setUpModule():
-    global server
-    server = Postgres()
-
-
-def tearDownModule():
-    server.close()
 
 
 def rush(gateways, ask):
@@ -40,32 +27,7 @@ def remaining(answers):
     return sorted(answer.quota[1] for answer in answers if answer.status == 200)
 
 
-class OnPostgres(Case):
-    def setUp(self):
-        super().setUp()
-        self.database = next(DATABASES)
-        server.sql(f"CREATE DATABASE {self.database}")
-
-    def sql(self, text):
-        return server.sql(text, self.database)
-
-    def start(self, config=None, url=None, **store):
-        store = {"type": "postgres", "url": url or server.url(self.database), "timeout": "10s", "on_error": "deny",
-                 **store}
-        gateway = self.gateway({**(config or limited("100/day")), "store": store})
-        self.addCleanup(lambda: self.assertNotIn(PASSWORD, gateway.log))
-        return gateway
-
-    def counting(self, gateway):
-        """The first answer that the store had a part in."""
-        return wait_for(lambda: [a for a in [gateway.ask()] if a["X-RateLimit-Limit"]], "counted request")[0]
-
-    def assert_degraded(self, gateway, reason):
-        self.assertIn(reason, gateway.wait_for_event("ratelimit.degraded")["error"])
-        self.assertEqual(gateway.ask().status, 503)
-
-
-class Exactness(OnPostgres):
+class Exactness(PostgresCase):
     def test_two_gateways_admit_exactly_the_limit_with_each_algorithm(self):
         names = ["fixed_window", "sliding_window", "token_bucket"]
         config = routes(*(route(f"/{name}", name) for name in names),
@@ -84,10 +46,10 @@ class Exactness(OnPostgres):
         self.assertEqual(remaining(answers), list(range(200)))
 
     def test_chains_in_opposite_orders_do_not_deadlock(self):
-        self.assert_exact_in_opposite_orders(server.url(self.database, host="localhost"))
+        self.assert_exact_in_opposite_orders(self.server.url(self.database, host="localhost"))
 
     def test_behind_a_transaction_pooler(self):
-        self.assert_exact_in_opposite_orders(self.closing(PgBouncer(server)).url(self.database))
+        self.assert_exact_in_opposite_orders(self.closing(PgBouncer(self.server)).url(self.database))
 
     def test_scopes_are_apart_and_keys_stay_text(self):
         config = limited("1/day", key="{header.X-Key}")
@@ -96,9 +58,9 @@ class Exactness(OnPostgres):
             self.assertEqual(gateway.statuses(2, headers={"X-Key": key}), [200, 429], key)
 
 
-class Tables(OnPostgres):
+class Tables(PostgresCase):
     def test_gateways_that_start_together_set_up_without_an_outage(self):
-        with server.frozen():
+        with self.server.frozen():
             gateways = [self.start() for _ in range(3)]
         self.assertEqual(remaining(gateway.ask() for gateway in gateways), [97, 98, 99])
         self.assertEqual([gateway.named("ratelimit.degraded") for gateway in gateways], [[], [], []])
@@ -113,7 +75,7 @@ class Tables(OnPostgres):
 
     def test_a_user_who_cannot_create_counts_once_the_owner_has_set_up(self):
         self.sql(f"REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE USER plain PASSWORD '{PASSWORD}'")
-        gateway = self.start(url=server.url(self.database, user="plain"))
+        gateway = self.start(url=self.server.url(self.database, user="plain"))
         self.assert_degraded(gateway, "cannot set up the tables and functions: permission denied")
         self.start().ask()
         self.sql("GRANT SELECT, INSERT, UPDATE, DELETE ON throttlegate_counters TO plain;"
@@ -160,100 +122,3 @@ class Tables(OnPostgres):
         self.sql("UPDATE throttlegate_format SET version = 2")
         self.assertEqual(gateway.ask().status, 503)
         self.assert_degraded(gateway, "format 2")
-
-
-class Faults(OnPostgres):
-    def test_killed_frozen_and_restarted_under_traffic(self):
-        gateway = self.start(limited("1000000/day"), timeout="500ms", on_error="allow")
-        self.counting(gateway)
-        traffic = self.closing(Traffic(*[gateway.ask] * 4))
-
-        @contextlib.contextmanager
-        def killed():
-            server.stop()
-            try:
-                yield
-            finally:
-                server.start()
-
-        for fault in [killed, server.frozen]:
-            outages = len(gateway.named("ratelimit.degraded"))
-            with fault():
-                gateway.wait_for_event("ratelimit.degraded", outages + 1)
-                traffic.wait_for_more(50)
-                self.assertIsNone(gateway.ask()["X-RateLimit-Limit"])
-            gateway.wait_for_event("ratelimit.recovered", outages + 1)
-            self.counting(gateway)
-        self.assertEqual(list(traffic.close()), [200])
-
-    def test_a_charge_whose_reply_was_lost_is_not_sent_again(self):
-        gateway = self.start({**limited("100/day"), "workers": 1}, timeout="500ms")
-        left = self.counting(gateway).quota[1]
-        with server.frozen():
-            self.assertEqual(gateway.statuses(3), [503] * 3)
-            gateway.wait_for_event("ratelimit.degraded")
-        gateway.wait_for_event("ratelimit.recovered")
-        self.assertIn(self.counting(gateway).quota[1], [left - 1, left - 2])
-
-    def test_the_gateway_starts_without_its_database(self):
-        gateway = self.start(url=server.url("later"))
-        self.assert_degraded(gateway, 'database "later" does not exist')
-        server.sql("CREATE DATABASE later")
-        self.assertEqual(self.counting(gateway).quota, (100, 99))
-
-    def test_a_full_disk_or_memory_is_an_outage(self):
-        gateway = self.start({**limited("100/day"), "workers": 1})
-        gateway.ask()
-        for number, condition in enumerate(["disk_full", "out_of_memory"], 1):
-            self.sql(f"CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE {condition}; END';"
-                     "CREATE TRIGGER fail BEFORE INSERT ON throttlegate_counters EXECUTE FUNCTION fail()")
-            self.assertEqual(gateway.ask().status, 503)
-            self.assertIn(condition, gateway.wait_for_event("ratelimit.degraded", number)["error"])
-            self.sql("DROP FUNCTION fail CASCADE")
-            self.assertEqual(self.counting(gateway).quota, (100, 99 - number))
-
-    def test_a_demoted_master_is_left_for_the_new_one(self):
-        old = self.closing(Postgres())
-        new = self.closing(Postgres(standby_of=old))
-        both = old.url("postgres").replace("/postgres", f",127.0.0.1:{new.port}/postgres")
-        gateway = self.start({**limited("100000/day"), "workers": 1}, both)
-        self.assertEqual(gateway.ask().status, 200)
-        old.sql("ALTER SYSTEM SET default_transaction_read_only = on; SELECT pg_reload_conf()")
-        new.sql("SELECT pg_promote(false)")
-        written = "SELECT max(count) > 1 FROM throttlegate_counters WHERE key LIKE 'default:b:%'"
-        wait_for(lambda: gateway.ask().status == 503, "outage")
-        self.assertIn("read-only", gateway.wait_for_event("ratelimit.degraded")["error"])
-        gateway.wait_for_event("ratelimit.recovered")
-        self.assertEqual(gateway.statuses(4), [200] * 4)
-        self.assertEqual(new.sql(written), "t")
-
-    def test_an_idle_connection_that_is_closed_comes_back(self):
-        gateway = self.start({**limited("100/day"), "workers": 1})
-        gateway.ask()
-        others = f"FROM pg_stat_activity WHERE datname = '{self.database}' AND query LIKE '%_v1_run%'"
-        server.sql(f"SELECT pg_terminate_backend(pid, 5000) {others}")
-        wait_for(lambda: server.sql(f"SELECT count(*) {others}") != "0", "connection")
-        self.assertEqual(self.counting(gateway).quota, (100, 98))
-
-    def test_tls_checks_the_name_in_the_url(self):
-        identity = certificate("postgres", "DNS:localhost")
-        server.write("data/server.crt", identity.cert.read_text())
-        server.write("data/server.key", identity.key.read_text())
-        server.sql("ALTER SYSTEM SET ssl = on; SELECT pg_reload_conf()")
-        verified = f"{self.database}?sslmode=verify-full&sslrootcert={authority().cert}"
-        self.assertEqual(self.counting(self.start(url=server.url(verified, host="localhost"))).quota, (100, 99))
-        self.assert_degraded(self.start(url=server.url(verified)), "does not match host name")
-
-    def test_a_stricter_isolation_level_is_named(self):
-        self.sql(f"ALTER DATABASE {self.database} SET default_transaction_isolation = 'repeatable read'")
-        self.assert_degraded(self.start(), "ALTER ROLE gate SET default_transaction_isolation")
-
-    def test_no_password_is_shown_if_it_is_wrong_or_breaks_the_url(self):
-        self.assert_degraded(self.start(url=server.url(self.database, password=PASSWORD + "x")), "authentication failed")
-        for password in [f"a@{PASSWORD}", f"1/{PASSWORD}", f"{PASSWORD}%zz"]:
-            config = {"listen": f"127.0.0.1:{self.free_port()}", "admin": {"listen": f"127.0.0.1:{self.free_port()}"},
-                      "upstream": self.app.url, "store": {"type": "postgres", "url": server.url("a", password=password)}}
-            done = self.command("run", "--config", self.file("gateway.yaml", json.dumps(config)))
-            self.assertNotEqual(done.returncode, 0)
-            self.assertIn("url", done.stdout + done.stderr)
-            self.assertNotIn(PASSWORD, done.stdout + done.stderr)

@@ -1,6 +1,7 @@
 """PostgreSQL and PgBouncer on loopback, as an unprivileged user if the tests run as root."""
 
 import contextlib
+import itertools
 import os
 import pwd
 import shutil
@@ -9,12 +10,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from .case import Case
+from .configs import limited
 from .ports import listening, reserved_port
 from .waiting import PATIENCE, wait_for
 
 PASSWORD = "hunter2-secret"
 PROGRAMS = os.pathsep.join([*map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)),
                             os.environ["PATH"], "/usr/sbin"])
+DATABASES = (f"db{number}" for number in itertools.count())
 NOBODY = pwd.getpwnam("nobody")
 UNPRIVILEGED = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
 
@@ -131,3 +135,34 @@ server_round_robin = 1
 server_reset_query_always = 1
 """))
         wait_for(lambda: listening(self.port), "PgBouncer")
+
+
+class PostgresCase(Case):
+    """A server for the class, and an empty database for each test."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.server = cls.enterClassContext(contextlib.closing(Postgres()))
+
+    def setUp(self):
+        super().setUp()
+        self.database = next(DATABASES)
+        self.server.sql(f"CREATE DATABASE {self.database}")
+
+    def sql(self, text):
+        return self.server.sql(text, self.database)
+
+    def start(self, config=None, url=None, **store):
+        url = url or self.server.url(self.database)
+        store = {"type": "postgres", "url": url, "timeout": "10s", "on_error": "deny", **store}
+        gateway = self.gateway({**(config or limited("100/day")), "store": store})
+        self.addCleanup(lambda: self.assertNotIn(PASSWORD, gateway.log))
+        return gateway
+
+    def counting(self, gateway):
+        """The first answer that the store had a part in."""
+        return wait_for(lambda: [a for a in [gateway.ask()] if a["X-RateLimit-Limit"]], "counted request")[0]
+
+    def assert_degraded(self, gateway, reason):
+        self.assertIn(reason, gateway.wait_for_event("ratelimit.degraded")["error"])
+        self.assertEqual(gateway.ask().status, 503)
