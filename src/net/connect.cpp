@@ -1,9 +1,8 @@
 #include "throttlegate/net/connect.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
 #include <cerrno>
+
+#include "tcp_options.hpp"
 
 namespace throttlegate::net {
 namespace {
@@ -21,8 +20,7 @@ Connected connect_failure(int error_number) {
 Task<Connected> connect(Waker& waker, const SocketAddress& address, Instant deadline, TlsSession tls) {
   Descriptor socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) co_return connect_failure(errno);
-  const int on = 1;
-  if (address.family() != AF_UNIX) ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  if (address.family() != AF_UNIX) set_tcp_options(socket);
 
   auto stream = std::make_unique<Stream>(waker, std::move(socket));
   // Calling connect() again says how the first call has ended.

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/stat.h>
 
 #include <cerrno>
 
+#include "tcp_options.hpp"
 #include "throttlegate/net/socket_address.hpp"
 
 namespace throttlegate::net {
@@ -35,8 +35,7 @@ Descriptor bound_socket(const SocketAddress& address, const ListenOptions& optio
   set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   if (shares_port) set_option(socket, SOL_SOCKET, SO_REUSEPORT, 1);
   if (address.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, options.ipv6_only ? 1 : 0);
-  // Accepted sockets inherit it.
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_tcp_options(socket);
   if (::bind(socket.get(), address.raw(), address.size) != 0) return {};
   return socket;
 }
@@ -101,7 +100,7 @@ base::Result<Listening> listen(const base::Endpoint& address, const ListenOption
 base::Result<Listening> adopt(Descriptor socket, std::size_t threads) {
   ::fcntl(socket.get(), F_SETFL, ::fcntl(socket.get(), F_GETFL) | O_NONBLOCK);
   ::fcntl(socket.get(), F_SETFD, FD_CLOEXEC);
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_tcp_options(socket);
   auto listening = share(std::move(socket), threads);
   if (listening) listening->inherited = true;
   return listening;

@@ -76,10 +76,23 @@ net::Task<> Connection::serve(std::size_t entrance) {
     co_return co_await turn_away("http.max_connections_per_ip", door.tls);
   }
   if (door.tls) {
+    const bool spoke = co_await await_first_byte(deadline);
+    if (!spoke) co_return;
     const auto failure = co_await stream_.start_tls(waker_, door.tls->accept(), deadline);
     if (failure) co_return;
   }
   co_await serve_requests();
+}
+
+/// A peer that has not begun its PROXY header or its handshake is idle, and must not hold up a drain.
+net::Task<bool> Connection::await_first_byte(net::Instant deadline) {
+  while (stream_.peek() == net::Io::blocked) {
+    if (context_.draining) deadline = std::min(deadline, idle_deadline());
+    if (net::now() >= deadline) co_return false;
+    stream_.watch().await(net::Direction::read);
+    co_await waker_.wait_until(deadline);
+  }
+  co_return true;
 }
 
 net::Task<bool> Connection::learn_real_peer(net::Instant deadline) {
@@ -88,6 +101,8 @@ net::Task<bool> Connection::learn_real_peer(net::Instant deadline) {
     report_refused_connection(context_, event, client_.peer, "the peer is not in http.trusted_proxies");
     co_return false;
   }
+  const bool spoke = co_await await_first_byte(deadline);
+  if (!spoke) co_return false;
   const http::ProxyHeader header = co_await read_proxy_header(waker_, stream_, deadline);
   if (header.state == http::ProxyHeader::State::invalid) {
     report_refused_connection(context_, event, client_.peer, "the peer sent no valid PROXY protocol header");

@@ -27,6 +27,7 @@ class Connection : public net::ListHook {
   [[nodiscard]] net::Instant idle_deadline() const noexcept;
   [[nodiscard]] net::Io read_more();
 
+  net::Task<bool> await_first_byte(net::Instant deadline);
   net::Task<bool> learn_real_peer(net::Instant deadline);
   net::Task<> turn_away(std::string_view setting, std::optional<net::TlsContext> tls);
   net::Task<> serve_requests();

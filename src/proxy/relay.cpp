@@ -90,7 +90,9 @@ net::Task<Ending> Exchange::relay_answer(upstream::Pool& pool) {
 
     // Once the app has stopped reading, the client must not be left stuck in a write, with the answer unread.
     moved |= upload_.sink_failed() ? upload_.discard(client_.stream) : upload_.step(client_.stream, *app_.stream);
-    if (download_.sink_failed() || upload_.source_failed() || !watch_client()) co_return Ending::reset;
+    // A client may stop its upload and close its side once it sees an answer (RFC 9112, 9.5), and still read on.
+    const bool upload_is_bad = upload_.source_failed() && upload_.source() != BodyRelay::Source::cut;
+    if (download_.sink_failed() || upload_is_bad || !watch_client()) co_return Ending::reset;
 
     if (moved) last_moved = net::now();
     const net::Instant deadline = last_moved + answer_patience(is_event_stream);

@@ -75,15 +75,16 @@ net::Task<Link> Pool::acquire(net::Waker& waker, Reuse reuse, base::Duration con
     if (lane == nullptr) break;
     if (auto stream = take_idle(*lane, reuse)) {
       stream->watch().notify(waker);
-      co_return Link{.stream = std::move(stream), .target = lane->target.get(), .reused = true};
+      co_return Link{.stream = std::move(stream), .target = lane->target.get(), .version = version_, .reused = true};
     }
 
     std::shared_ptr<Target> target = lane->target;
+    const std::uint64_t version = version_;
     net::Connected connected = co_await net::connect(waker, target->address(), net::now() + connect_timeout,
                                                      backend_->tls_session_for(*target));
     if (connected.stream) {
       backend_->note_success(*target);
-      co_return Link{.stream = std::move(connected.stream), .target = target.get()};
+      co_return Link{.stream = std::move(connected.stream), .target = target.get(), .version = version};
     }
     fault = connected.fault;
     if (fault == Fault::out_of_resources) break;
@@ -95,6 +96,7 @@ net::Task<Link> Pool::acquire(net::Waker& waker, Reuse reuse, base::Duration con
 }
 
 void Pool::release(Link link) {
+  if (link.version != version_) return;
   for (Lane& lane : lanes_) {
     if (lane.target.get() != link.target || lane.idle.size() == max_idle_per_target) continue;
     link.stream->watch().notify(waker_);

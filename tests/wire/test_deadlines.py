@@ -81,6 +81,26 @@ class Exchange(Dialogue):
             for _ in range(1024):
                 app.send(bytes(MIB))
 
+    def assert_a_slow_reader_gets_everything(self, writer, reader):
+        reader.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 128 << 10)
+        self.meanwhile(writer.send, bytes(16 * MIB))
+        for _ in range(32):
+            reader.take(MIB // 32)
+            time.sleep(0.05)
+        self.assertEqual(len(reader.take(15 * MIB)), 15 * MIB)
+
+    def test_a_client_that_reads_slowly_is_not_stalled(self):
+        client, app = self.begin(GET + "\r\n", timeouts(body="1s"))
+        app.request()
+        app.send(OK + f"Content-Length: {16 * MIB}\r\n\r\n")
+        client.head()
+        self.assert_a_slow_reader_gets_everything(app, client)
+
+    def test_an_app_that_reads_slowly_is_not_stalled(self):
+        client, app = self.begin(POST + f"Content-Length: {16 * MIB}\r\n\r\n", timeouts(body="1s"))
+        app.head()
+        self.assert_a_slow_reader_gets_everything(client, app)
+
     def test_a_slow_upload_that_keeps_moving_outlasts_body_and_response(self):
         client, app = self.begin(POST + "Content-Length: 24\r\n\r\n", timeouts(body="800ms", response="800ms"))
         for _ in range(24):

@@ -9,6 +9,7 @@ from support import CHUNKED, GET, OK, POST, Case, Dialogue, Traffic, chunk, time
 from support.gateway import Gateway
 from support.http import Wire
 from support.ports import listening
+from support.tls import certificate
 from support.waiting import PATIENCE
 
 # Does what systemd does: fetches the held socket from the test, and passes it on as descriptor 3.
@@ -88,6 +89,18 @@ class Delay(Case):
         late.close()
         self.assertEqual(gateway.exit_status(), 0)
         self.assertTrue(silent.at_end())
+
+    def test_silence_before_a_proxy_header_or_a_handshake_holds_nothing_up(self):
+        port, tls = self.free_port(), certificate("first").install(self.folder)
+        gateway = self.gateway({"workers": 1, "http": {"trusted_proxies": ["127.0.0.1"],
+                                                      "timeouts": {"header": "1h", "drain": "1h"}}},
+                               also_listen=[{"address": f"127.0.0.1:{port}", "tls": tls, "proxy_protocol": True}])
+        gateway.wait_for_event("listening", 2)
+        before_header, before_handshake = self.connect(gateway, port=port), self.connect(gateway, port=port)
+        before_handshake.send("PROXY UNKNOWN\r\n")
+        terminate(gateway)
+        self.assertEqual(gateway.exit_status(), 0)
+        self.assertTrue(before_header.at_end() and before_handshake.at_end())
 
 
 class Healthcheck(Case):

@@ -80,6 +80,16 @@ class EarlyAnswers(Dialogue):
         app.close()
         self.assertEqual(answer.result().status, 401)
 
+    def test_reach_a_client_that_stops_its_upload_and_closes_its_side(self):
+        client, app = self.begin(POST + "Content-Length: 1000000\r\n\r\nabc")
+        app.head()
+        app.send(f"HTTP/1.1 413 X\r\nContent-Length: {MIB}\r\n\r\n")
+        head = client.head()
+        client.finish_sending()
+        self.meanwhile(app.send, bytes(MIB))
+        self.assertEqual(len(client.with_body(head).body), MIB)
+        self.assertTrue(client.at_end())
+
     def test_leave_no_half_sent_request_for_the_next_client(self):
         client, app = self.begin(POST + "Content-Length: 1000000\r\n\r\nabc")
         app.head()

@@ -14,6 +14,7 @@ struct Link {
   std::unique_ptr<net::Stream> stream;
   net::Connected::Fault fault = net::Connected::Fault::none;
   const Target* target = nullptr;  ///< Only to find its place in the pool again.
+  std::uint64_t version = 0;       ///< Of the backend, since a later target may have the same place in memory.
   bool reused = false;
 };
 
