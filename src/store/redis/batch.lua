@@ -6,12 +6,14 @@ local function read_rules(text)
     local rule, rates, after, within_s, lasts_s = {}
     rates, after, within_s, lasts_s, at = unpack('<BI4I4I4', text, at)
     if after > 0 then
-      rule.lockout = {kind = LOCKOUT_KIND, algorithm = fixed, limit = after, window = within_s * 1000, lasts_s = lasts_s}
+      rule.lockout = {kind = LOCKOUT_KIND, algorithm = fixed, limit = after, window = within_s * 1000,
+                      lasts_s = lasts_s}
     end
     for i = 1, rates do
       local kind, limit, capacity, window_s
       kind, limit, capacity, window_s, at = unpack('<I4I4I4I4', text, at)
-      rule[i] = {kind = kind, algorithm = algorithms[kind % 4], limit = limit, capacity = capacity, window = window_s * 1000}
+      rule[i] = {kind = kind, algorithm = algorithms[kind % 4], limit = limit, capacity = capacity,
+                 window = window_s * 1000}
     end
     rule.is_plain = rates == 1 and after == 0 and rule[1].algorithm == fixed
     rules[#rules + 1] = rule

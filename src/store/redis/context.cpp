@@ -26,4 +26,10 @@ void Context::report_unreadable(const limit::Step& step, std::string_view value)
                      {{"store", name_of(settings().type)}, {"bucket", step.rule->bucket}, {"error", error}});
 }
 
+void Context::report_abandoned(std::string_view reason) {
+  if (!abandoned_.is_due(net::now())) return;
+  options_.log.write(telemetry::Level::warn, "store.call_abandoned",
+                     {{"store", name_of(settings().type)}, {"error", reason}});
+}
+
 }  // namespace throttlegate::store::redis

@@ -28,12 +28,16 @@ class Context {
   /// Says why a key cannot be counted, once in a while.
   void report_unreadable(const limit::Step& step, std::string_view value);
 
+  /// Says why a call was given up although no server has failed, once in a while.
+  void report_abandoned(std::string_view reason);
+
  private:
   SharedOptions options_;
   std::optional<net::TlsContext> tls_;
   std::shared_ptr<const Credentials> configured_;
   std::optional<AzureIdentity> azure_;
   telemetry::Rare unreadable_;
+  telemetry::Rare abandoned_;
 };
 
 }  // namespace throttlegate::store::redis

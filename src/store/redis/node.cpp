@@ -31,8 +31,12 @@ Node::Node(Router& router, Context& context, net::Loop& loop, base::Endpoint add
 }
 
 void Node::submit(Request request) {
-  const bool may_go = !breaker_.is_open() && ++request.attempts <= most_attempts;
-  if (!may_go || !pipeline_.add(request)) return request.call->finish(Status::unavailable);
+  if (breaker_.is_open()) return request.call->finish(Status::unavailable);
+  const bool is_spent = ++request.attempts > most_attempts;
+  if (is_spent || !pipeline_.add(request)) {
+    context_.report_abandoned(is_spent ? "the servers keep redirecting a call" : "too many calls are waiting");
+    return request.call->finish(Status::unavailable);
+  }
   waker_.wake_soon();
   if (!is_connected_) queue_waker_.wake_soon();
 }

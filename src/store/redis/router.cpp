@@ -27,7 +27,7 @@ void Router::submit(Call& call) {
 void Router::route(const Request& request) {
   if (!is_sharded_) return seed().submit(request);
   Call& call = *request.call;
-  if (!has_one_key(call.steps)) return loop_.spawn(run_key_by_key(*this, call, context_.settings().timeout));
+  if (!has_one_key(call.steps)) return loop_.spawn(run_key_by_key(*this, context_, call));
   key_.clear();
   append_shared_key(key_, context_.settings().scope, call.steps.front());
   owner_of(key_).submit(request);

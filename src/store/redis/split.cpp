@@ -103,8 +103,8 @@ void mark_lost(Steps steps) noexcept {
 
 class SplitCall {
  public:
-  SplitCall(Router& router, const Call& call, base::Duration timeout) noexcept
-      : router_(router), call_(call), deadline_(net::now() + timeout) {}
+  SplitCall(Router& router, Context& context, const Call& call) noexcept
+      : router_(router), context_(context), call_(call), deadline_(net::now() + context.settings().timeout) {}
 
   net::Task<Status> run() {
     const bool charges = call_.action == Action::charge;
@@ -141,8 +141,9 @@ class SplitCall {
   };
 
   /// Once the time is up, nothing more is asked except to give back.
-  [[nodiscard]] Question ask(Action action, Steps steps, Sighting* sighting = nullptr) const noexcept {
+  [[nodiscard]] Question ask(Action action, Steps steps, Sighting* sighting = nullptr) const {
     const bool may_ask = action == Action::give_back || net::now() < deadline_;
+    if (!may_ask) context_.report_abandoned("a chain across shards took longer than store.timeout");
     return {router_, {action, steps, call_.now, may_ask ? Status::pending : Status::unavailable}, sighting};
   }
 
@@ -192,6 +193,7 @@ class SplitCall {
   }
 
   Router& router_;
+  Context& context_;
   const Call& call_;
   net::Instant deadline_;
 };
@@ -202,8 +204,8 @@ bool has_one_key(std::span<const Step> steps) noexcept {
   return std::all_of(steps.begin() + 1, steps.end(), [&](const Step& step) { return have_same_key(step, steps[0]); });
 }
 
-net::Task<> run_key_by_key(Router& router, Call& call, base::Duration timeout) {
-  SplitCall split(router, call, timeout);
+net::Task<> run_key_by_key(Router& router, Context& context, Call& call) {
+  SplitCall split(router, context, call);
   const Status status = co_await split.run();
   if (status != Status::done && call.action == Action::charge) mark_not_reached(call.steps);
   call.finish(status);

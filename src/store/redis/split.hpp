@@ -7,12 +7,13 @@
 
 namespace throttlegate::store::redis {
 
+class Context;
 class Router;
 
 [[nodiscard]] bool has_one_key(std::span<const limit::Step> steps) noexcept;
 
 /// Finishes a call whose keys may be on different shards, with commands of one key each. Left alone, a chain ends as it
 /// would on one server. Under contention it may refuse what would have passed, and never admits what would not.
-net::Task<> run_key_by_key(Router& router, Call& call, base::Duration timeout);
+net::Task<> run_key_by_key(Router& router, Context& context, Call& call);
 
 }  // namespace throttlegate::store::redis
