@@ -65,12 +65,13 @@ std::string first_segment(const Route& route) {
 Group* find_group(std::vector<Group>& groups, const Route& route, const std::string& area) {
   const auto must_precede = [&route](const Route& other) { return share_a_request(other, route); };
   Group* found = nullptr;
-  for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
-    const Route& member = group->routes.front();
-    if (group->area == area && member.host == route.host && member.throttles.empty() == route.throttles.empty()) {
-      found = &*group;
+  for (std::size_t i = groups.size(); i > 0; --i) {
+    Group& group = groups[i - 1];
+    const Route& member = group.routes.front();
+    if (group.area == area && member.host == route.host && member.throttles.empty() == route.throttles.empty()) {
+      found = &group;
     }
-    if (std::any_of(group->routes.begin(), group->routes.end(), must_precede)) break;
+    if (std::any_of(group.routes.begin(), group.routes.end(), must_precede)) break;
   }
   return found;
 }
