@@ -41,15 +41,16 @@ Daemon::Daemon(RunOptions options, const config::Loaded& loaded, std::vector<net
   listeners_ = open_listeners(config(), worker_count_, std::move(inherited));
   if (demo_socket) demo_server_.emplace(control_, std::move(demo_socket), max_demo_connections, echo);
   start_workers();
-  if (listeners_.admin) {
-    admin_server_.emplace(control_, std::move(listeners_.admin->sockets.front()), max_admin_connections,
-                          [this](const auto& request, auto& reply) { return admin_routes_.answer(request, reply); });
-  }
   if (options_.watch) control_.spawn(watch_files());
   if (const auto timeout = watchdog_timeout()) control_.spawn(feed_watchdog(*timeout));
   log_warnings(loaded);
   identity_.follow(config());
   control_.spawn(open_doors());
+  // Last, since it answers waiting probes at once, and /readyz would fail them.
+  if (listeners_.admin) {
+    admin_server_.emplace(control_, std::move(listeners_.admin->sockets.front()), max_admin_connections,
+                          [this](const auto& request, auto& reply) { return admin_routes_.answer(request, reply); });
+  }
 }
 
 void Daemon::start_workers() {
