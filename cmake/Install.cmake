@@ -12,6 +12,7 @@ install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bas
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/throttlegate)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

@@ -4,7 +4,9 @@
 #include <csignal>
 #include <iostream>
 
+#include "admin_url.hpp"
 #include "commands.hpp"
+#include "counters_command.hpp"
 #include "explain_command.hpp"
 #include "import_command.hpp"
 #include "machine.hpp"
@@ -37,14 +39,6 @@ void add_check(CLI::App& app, ExitStatus& status) {
   command.callback([file, &status] { status = check(*file); });
 }
 
-/// People leave the scheme out, as they do in `admin.listen`.
-base::Url parse_admin_url(const std::string& text) {
-  const bool has_scheme = text.find("://") != std::string::npos || text.starts_with("unix:");
-  auto url = base::Url::parse(has_scheme ? text : "http://" + text);
-  if (!url) throw CLI::ValidationError("--admin", url.error().message);
-  return *std::move(url);
-}
-
 void add_healthcheck(CLI::App& app, ExitStatus& status) {
   auto url = std::make_shared<std::string>();
   CLI::App& command = *app.add_subcommand("healthcheck", "Exit 0 if a running gateway is ready");
@@ -65,6 +59,7 @@ int run_command_line(int argc, char** argv) {
   add_check(app, status);
   add_explain(app, status);
   add_import(app, status);
+  add_counters(app, status);
   add_healthcheck(app, status);
 
   try {

@@ -48,6 +48,7 @@ Daemon::Daemon(RunOptions options, const config::Loaded& loaded, std::vector<net
   control_.spawn(open_doors());
   // Last, since it answers waiting probes at once, and /readyz would fail them.
   if (listeners_.admin) {
+    admin_routes_.start(control_);
     admin_server_.emplace(control_, std::move(listeners_.admin->sockets.front()), max_admin_connections,
                           [this](const auto& request, auto& reply) { return admin_routes_.answer(request, reply); });
   }

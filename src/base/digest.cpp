@@ -14,7 +14,7 @@ namespace throttlegate::base {
 namespace {
 
 constexpr std::string_view digest_prefix = "sha-";
-constexpr std::size_t digest_bytes = 12;
+constexpr std::size_t digest_bytes = (digest_length - digest_prefix.size()) / 2;
 constexpr std::string_view hex_digits = "0123456789abcdef";
 
 // OpenSSL has SipHash only behind EVP_MAC, whose set-up costs more than hashing a short key.
@@ -77,7 +77,7 @@ void append_digest(std::string& out, std::string_view secret) {
 }
 
 bool is_digest(std::string_view text) noexcept {
-  return text.size() == digest_prefix.size() + 2 * digest_bytes && text.starts_with(digest_prefix) &&
+  return text.size() == digest_length && text.starts_with(digest_prefix) &&
          text.find_first_not_of(hex_digits, digest_prefix.size()) == std::string_view::npos;
 }
 

@@ -64,6 +64,19 @@ void append_percent_decoded(std::string& out, std::string_view text, bool plus_i
   out.resize(static_cast<std::size_t>(next - out.data()));
 }
 
+void append_percent_encoded(std::string& out, std::string_view text) {
+  constexpr std::string_view digits = "0123456789ABCDEF";
+  for (const char c : text) {
+    const char lower = base::to_lower(c);
+    const auto byte = static_cast<unsigned char>(c);
+    if ((lower >= 'a' && lower <= 'z') || base::is_digit(c) || c == '-' || c == '.' || c == '_' || c == '~') {
+      out += c;
+    } else {
+      out.append({'%', digits[byte >> 4U], digits[byte & 15U]});
+    }
+  }
+}
+
 bool php_reads_name_as(std::string_view encoded_name, std::string_view name) noexcept {
   return read_name(encoded_name, name) != NameReading::other;
 }

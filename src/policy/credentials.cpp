@@ -29,8 +29,10 @@ std::string_view sole_field_value(const http::Fields& fields, std::string_view n
 std::string_view read_token(const TokenRules& rules, const http::Fields& fields) noexcept {
   std::string_view value = sole_field_value(fields, rules.header);
   if (!rules.scheme.empty()) value = after_last_scheme(value, rules.scheme);
-  std::string_view token = base::take_until(value, ',');
+  return without_token_id(base::take_until(value, ','));
+}
 
+std::string_view without_token_id(std::string_view token) noexcept {
   // Sanctum splits at the first bar, and accepts "7|secret", "007|secret" and "secret" alike.
   if (const std::size_t bar = token.find('|'); bar != std::string_view::npos) token.remove_prefix(bar + 1);
   return base::trim(token);

@@ -1,5 +1,6 @@
 #include "throttlegate/policy/key_filler.hpp"
 
+#include "key_parts.hpp"
 #include "throttlegate/base/digest.hpp"
 #include "throttlegate/base/text.hpp"
 #include "throttlegate/http/cookies.hpp"
@@ -10,18 +11,6 @@ namespace throttlegate::policy {
 namespace {
 
 using Source = KeyTemplate::Source;
-
-constexpr unsigned ipv6_bits = 128;
-
-/// Shown as it is; any other value may be a secret, and its digest has a fixed length.
-constexpr bool is_plain_value(Source source) noexcept {
-  return source == Source::ip || source == Source::user || source == Source::tenant;
-}
-
-/// A step of FNV-1a: like the variant itself, the same on every instance.
-constexpr std::uint64_t mix(std::uint64_t variant, std::size_t length) noexcept {
-  return (variant ^ length) * 0x100000001b3U;
-}
 
 }  // namespace
 
@@ -50,8 +39,7 @@ KeyFiller::Filled KeyFiller::fill_first(std::span<const KeyTemplate> templates, 
   for (const KeyTemplate& key : templates) {
     if ((with_token || !key.uses(Source::token)) && try_fill(key, match, filled)) return filled;
   }
-  static const KeyTemplate by_address = *KeyTemplate::parse("{ip}");
-  try_fill(by_address, match, filled);
+  try_fill(fallback_key(), match, filled);
   return filled;
 }
 
@@ -64,11 +52,7 @@ bool KeyFiller::try_fill(const KeyTemplate& key, const Match* match, Filled& fil
       return false;
     }
     if (part.source == Source::token) filled.has_token = true;
-
-    // "a:b" and "c" make the same text as "a" and "b:c"; their lengths tell them apart.
-    if (key.placeholder_count() > 1 && is_plain_value(part.source)) {
-      filled.variant = mix(filled.variant, texts_.size() - begin);
-    }
+    filled.variant = variant_after(filled.variant, key, part, texts_.size() - begin);
   }
   filled.size = texts_.size() - filled.offset;
   return true;
@@ -77,7 +61,7 @@ bool KeyFiller::try_fill(const KeyTemplate& key, const Match* match, Filled& fil
 bool KeyFiller::append_part(const KeyTemplate::Part& part, const Match* match) {
   switch (part.source) {
     case Source::text: texts_.append(part.name); return true;
-    case Source::ip: append_address(); return true;
+    case Source::ip: append_key_address(texts_, from_.client->address, from_.rules->client.ipv6_prefix); return true;
     case Source::user: return append_plain(caller().user);
     case Source::tenant: return append_plain(caller().tenant);
     case Source::input: return append_input(part.name);
@@ -94,18 +78,6 @@ bool KeyFiller::append_part(const KeyTemplate::Part& part, const Match* match) {
       return http::append_cookie_value(decoded_, from_.request->fields, part.name) && append_secret(decoded_);
   }
   return false;
-}
-
-void KeyFiller::append_address() {
-  const base::Address& address = from_.client->address;
-  const unsigned prefix = from_.rules->client.ipv6_prefix;
-  if (address.is_v4() || prefix >= ipv6_bits) {
-    address.append_to(texts_);
-    return;
-  }
-  address.with_ipv6_prefix(prefix).append_to(texts_);
-  texts_.push_back('/');
-  base::append_number(texts_, prefix);
 }
 
 bool KeyFiller::append_plain(std::string_view value) {

@@ -79,6 +79,7 @@ void report_admission(Context& context, const Generation& generation, Workspace&
     auto& counts = *generation.decisions[decision.bucket->index.value_or(generation.decisions.size() - 1)];
     counts[static_cast<std::size_t>(kind)].add();
     if (kind == telemetry::Decision::denied || kind == telemetry::Decision::shadow_denied) {
+      context.metrics.count_refusal(decision.bucket->rule.bucket, decision.key);
       log_decision(context.shared.log, Level::warn, "ratelimit.deny", decision, space);
     } else if (kind == telemetry::Decision::allowed && logs_allowed) {
       log_decision(context.shared.log, Level::info, "ratelimit.allow", decision, space);

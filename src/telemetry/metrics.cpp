@@ -52,4 +52,19 @@ Totals Metrics::totals() const {
   return totals;
 }
 
+std::vector<RefusedKey> Metrics::most_refused(std::size_t most) const {
+  std::vector<RefusedKey> keys;
+  for (const WorkerMetrics& worker : workers_) worker.refused_keys_.append_to(keys);
+  keep_most_refused(keys, most);
+  return keys;
+}
+
+void Metrics::forget_refusals(std::string_view bucket, std::string_view key) {
+  for (WorkerMetrics& worker : workers_) worker.refused_keys_.forget(bucket, key);
+}
+
+void Metrics::fade_refusals() {
+  for (WorkerMetrics& worker : workers_) worker.refused_keys_.fade();
+}
+
 }  // namespace throttlegate::telemetry

@@ -15,7 +15,7 @@ namespace throttlegate::admin {
 struct Gateway {
   const std::shared_ptr<const config::Config>& config;
   const std::vector<std::shared_ptr<upstream::Backend>>& backends;
-  const telemetry::Metrics& metrics;
+  telemetry::Metrics& metrics;
   telemetry::Log& log;
   store::Provider& stores;
   const char* version;

@@ -12,6 +12,8 @@ using Sha256 = std::array<std::uint8_t, 32>;
 /// Allocates nothing.
 [[nodiscard]] Sha256 sha256(std::string_view data) noexcept;
 
+inline constexpr std::size_t digest_length = 28;
+
 /// Appends what stands for a secret in logs and stores: "sha-" and the first 24 hex digits of its SHA-256.
 void append_digest(std::string& out, std::string_view secret);
 [[nodiscard]] bool is_digest(std::string_view text) noexcept;

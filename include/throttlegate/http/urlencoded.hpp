@@ -8,6 +8,9 @@ namespace throttlegate::http {
 /// Decodes once. A `%` without two hexadecimal digits stays as it is, as in PHP.
 void append_percent_decoded(std::string& out, std::string_view text, bool plus_is_space);
 
+/// Encodes every byte but the unreserved ones of RFC 3986.
+void append_percent_encoded(std::string& out, std::string_view text);
+
 /// Whether PHP files a query or form field under the same name as `name`, which is not encoded. PHP decodes a name,
 /// drops leading spaces, stops at a NUL, reads `.`, space and an unmatched `[` as `_`, and takes `name[...]` for
 /// `name`.

@@ -14,4 +14,7 @@ namespace throttlegate::policy {
 /// The request's token, the same however it is spelled; empty if there is none.
 [[nodiscard]] std::string_view read_token(const TokenRules& rules, const http::Fields& fields) noexcept;
 
+/// Without Sanctum's leading "id|".
+[[nodiscard]] std::string_view without_token_id(std::string_view token) noexcept;
+
 }  // namespace throttlegate::policy

@@ -62,7 +62,6 @@ class KeyFiller {
   Filled fill_first(std::span<const KeyTemplate> templates, const Match* match, bool with_token);
   bool try_fill(const KeyTemplate& key, const Match* match, Filled& filled);
   bool append_part(const KeyTemplate::Part& part, const Match* match);
-  void append_address();
   bool append_plain(std::string_view value);
   bool append_secret(std::string_view value);
   bool append_input(std::string_view name);

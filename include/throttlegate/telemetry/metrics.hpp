@@ -11,6 +11,9 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "throttlegate/telemetry/refused_keys.hpp"
 
 namespace throttlegate::telemetry {
 
@@ -62,11 +65,14 @@ class alignas(64) WorkerMetrics : public TrafficCounts<Counter> {
   [[nodiscard]] std::shared_ptr<DecisionCounts<Counter>> bucket(const std::string& name);
   void forget_unused_buckets();
 
+  void count_refusal(std::string_view bucket, std::string_view key) { refused_keys_.count(bucket, key); }
+
  private:
   friend class Metrics;
 
   mutable std::mutex mutex_;
   std::map<std::string, std::weak_ptr<DecisionCounts<Counter>>> buckets_;
+  RefusedKeys refused_keys_;
 };
 
 struct Totals : TrafficCounts<std::uint64_t> {
@@ -78,6 +84,11 @@ class Metrics {
  public:
   [[nodiscard]] WorkerMetrics& add_worker() { return workers_.emplace_back(); }
   [[nodiscard]] Totals totals() const;
+
+  /// Over all workers, the most refused first.
+  [[nodiscard]] std::vector<RefusedKey> most_refused(std::size_t most) const;
+  void forget_refusals(std::string_view bucket, std::string_view key);
+  void fade_refusals();
 
   void count_reload(bool accepted) noexcept {
     ++(accepted ? reloads_accepted : reloads_rejected);

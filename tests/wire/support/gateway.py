@@ -100,9 +100,9 @@ class Gateway:
     def statuses(self, times, *request, **options):
         return [self.ask(*request, **options).status for _ in range(times)]
 
-    def admin(self, target, method="GET"):
+    def admin(self, target, method="GET", headers=None):
         with contextlib.closing(self.connect(port=self.admin_port)) as wire:
-            return wire.ask(target, method, {"Host": f"127.0.0.1:{self.admin_port}"})
+            return wire.ask(target, method, {"Host": f"127.0.0.1:{self.admin_port}", **(headers or {})})
 
     @property
     def log(self):

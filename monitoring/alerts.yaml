@@ -1,0 +1,44 @@
+# Prometheus alert rules; docs/on-call.md says what to do about each.
+groups:
+  - name: throttlegate
+    rules:
+      # The counter catches a store that fails again and again, but works at each scrape.
+      - alert: ThrottlegateStoreDegraded
+        expr: throttlegate_store_degraded == 1 or rate(throttlegate_store_errors_total[1m]) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} gets no answer from its store, so on_error decides"
+
+      # Over one refusal a second, and over five times the rate of the hour that ended 15 minutes ago.
+      - alert: ThrottlegateRefusalSpike
+        expr: |
+          sum by (job, bucket) (rate(throttlegate_decisions_total{outcome="denied"}[5m])) > 1
+          unless
+          sum by (job, bucket) (rate(throttlegate_decisions_total{outcome="denied"}[5m]))
+            <= 5 * sum by (job, bucket) (rate(throttlegate_decisions_total{outcome="denied"}[1h] offset 15m))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Bucket {{ $labels.bucket }} refuses far more than usual"
+
+      - alert: ThrottlegateConfigRejected
+        expr: throttlegate_config_last_reload_successful == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} rejected its config, and would not start again with it"
+
+      - alert: ThrottlegateEvictions
+        expr: rate(throttlegate_store_evictions_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} drops live counters because store.max_keys is reached"
+
+      - alert: ThrottlegateUpstreamDown
+        expr: throttlegate_upstream_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach {{ $labels.server }}"

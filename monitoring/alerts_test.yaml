@@ -1,0 +1,73 @@
+# promtool test rules alerts_test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: an outage and a flapping store fire, and a blip does not
+    interval: 30s
+    input_series:
+      - {series: 'throttlegate_store_degraded{instance="down"}', values: 0 1+0x9 0+0x10}
+      - {series: 'throttlegate_store_errors_total{instance="down"}', values: 0+50x10 500+0x10}
+      - {series: 'throttlegate_store_degraded{instance="flapping"}', values: 0+0x20}
+      - {series: 'throttlegate_store_errors_total{instance="flapping"}', values: 0+9x10 90+0x10}
+      - {series: 'throttlegate_store_degraded{instance="blip"}', values: 0 0 0 0 1 0+0x15}
+      - {series: 'throttlegate_store_errors_total{instance="blip"}', values: 0 0 0 0 3+0x16}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: ThrottlegateStoreDegraded
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: down}
+            exp_annotations: {summary: "down gets no answer from its store, so on_error decides"}
+          - exp_labels: {severity: critical, instance: flapping}
+            exp_annotations: {summary: "flapping gets no answer from its store, so on_error decides"}
+      - {eval_time: 8m, alertname: ThrottlegateStoreDegraded}
+
+  - name: a jump fires, also in a bucket without a past; steady, few and shadow refusals do not
+    interval: 1m
+    input_series:
+      - {series: 'throttlegate_decisions_total{bucket="jump",outcome="denied"}', values: 0+6x90 1140+600x20}
+      - {series: 'throttlegate_decisions_total{bucket="young",outcome="denied"}', values: _x90 0+600x20}
+      - {series: 'throttlegate_decisions_total{bucket="steady",outcome="denied"}', values: 0+600x110}
+      - {series: 'throttlegate_decisions_total{bucket="few",outcome="denied"}', values: 0+0x90 10+10x20}
+      - {series: 'throttlegate_decisions_total{bucket="trial",outcome="shadow_denied"}', values: 0+0x90 0+600x20}
+    alert_rule_test:
+      - {eval_time: 90m, alertname: ThrottlegateRefusalSpike}
+      - eval_time: 100m
+        alertname: ThrottlegateRefusalSpike
+        exp_alerts:
+          - exp_labels: {severity: warning, bucket: jump}
+            exp_annotations: {summary: Bucket jump refuses far more than usual}
+          - exp_labels: {severity: warning, bucket: young}
+            exp_annotations: {summary: Bucket young refuses far more than usual}
+
+  - name: a rejected config and an unreachable server fire until they are mended
+    interval: 1m
+    input_series:
+      - {series: 'throttlegate_config_last_reload_successful{instance="a"}', values: 1 0 0 0 0 1}
+      - {series: 'throttlegate_upstream_up{instance="a",server="app:80"}', values: 1 0 0 0 0 1}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ThrottlegateConfigRejected}
+      - eval_time: 4m
+        alertname: ThrottlegateConfigRejected
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a rejected its config, and would not start again with it"}
+      - eval_time: 4m
+        alertname: ThrottlegateUpstreamDown
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, server: "app:80"}
+            exp_annotations: {summary: "a cannot reach app:80"}
+      - {eval_time: 5m, alertname: ThrottlegateConfigRejected}
+      - {eval_time: 5m, alertname: ThrottlegateUpstreamDown}
+
+  - name: lasting evictions fire, and one burst does not
+    interval: 1m
+    input_series:
+      - {series: 'throttlegate_store_evictions_total{instance="full"}', values: 0+100x20}
+      - {series: 'throttlegate_store_evictions_total{instance="burst"}', values: 0 500+0x20}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: ThrottlegateEvictions
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: full}
+            exp_annotations: {summary: full drops live counters because store.max_keys is reached}

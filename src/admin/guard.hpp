@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "throttlegate/base/address.hpp"
+#include "throttlegate/http/head.hpp"
+
+namespace throttlegate::admin {
+
+enum class Exposure : std::uint8_t {
+  probe,    ///< For everybody.
+  shell,    ///< The status page's files. They hold no data, and must load before the page can ask for the token.
+  metrics,  ///< For the token's holder; without a token, for any scraper.
+  data,     ///< For the token's holder; without a token, for this machine.
+};
+
+struct Refusal {
+  unsigned status = 0;
+  std::string_view message;
+};
+
+/// Why the request may not have something, if it may not. `token` is empty if the config has none.
+[[nodiscard]] std::optional<Refusal> check_access(Exposure exposure, const base::Peer& peer,
+                                                  const http::RequestHead& head, std::string_view token);
+
+}  // namespace throttlegate::admin

@@ -1,0 +1,163 @@
+#include "counters_command.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <boost/json/parse.hpp>
+#include <cstdlib>
+
+#include "admin_url.hpp"
+#include "throttlegate/admin/counters_query.hpp"
+#include "throttlegate/config/load.hpp"
+#include "throttlegate/config/text_file.hpp"
+#include "throttlegate/config/units.hpp"
+#include "throttlegate/http/reply.hpp"
+#include "throttlegate/net/fetch.hpp"
+
+namespace throttlegate::app {
+namespace {
+
+struct CountersOptions {
+  bool resets = false;
+  std::string config_file;  ///< Gives the address and the token, unless there is `admin`.
+  std::optional<base::Url> admin;
+  std::string token_file;
+  std::string bucket;
+  std::string key;
+  bool json = false;
+};
+
+struct AdminDoor {
+  base::Url url;
+  std::string token;
+};
+
+base::Result<AdminDoor> door_from_config(const std::string& file) {
+  // Neither is used here, and the file may leave them to flags or name certificates that this user cannot read.
+  const config::Loaded loaded = config::load(file, {.listen = "127.0.0.1:1", .upstream = "http://127.0.0.1:1"});
+  for (const std::string& error : loaded.errors) fmt::print(stderr, "{}\n", error);
+  if (!loaded.config) return base::Error{"the config cannot be read; mend it, or name the gateway with --admin"};
+  const config::Admin& admin = loaded.config->admin;
+  if (!admin.listen) return base::Error{"the config has no admin.listen; add it, or name the gateway with --admin"};
+
+  AdminDoor door{{*admin.listen}, admin.token};
+  std::string& host = door.url.endpoint.host;
+  if (host == "0.0.0.0") host = "127.0.0.1";
+  if (host == "::") host = "::1";
+  return door;
+}
+
+base::Result<AdminDoor> door_from_flags(const CountersOptions& options) {
+  std::string token;
+  if (!options.token_file.empty()) {
+    auto text = config::read_text_file(options.token_file);
+    if (!text) return base::Error{options.token_file + ": " + text.error().message};
+    token = *std::move(text);
+  } else {
+    for (const char* variable : {"THROTTLEGATE_ADMIN_TOKEN", "ADMIN_TOKEN"}) {
+      if (const char* value = std::getenv(variable); value != nullptr && token.empty()) token = value;
+    }
+  }
+  constexpr std::string_view white_space = " \t\r\n";
+  token.erase(token.find_last_not_of(white_space) + 1).erase(0, token.find_first_not_of(white_space));
+  if (std::any_of(token.begin(), token.end(), [](char c) { return c < ' ' || c > '~'; })) {
+    return base::Error{"a header cannot carry this token; write it on one line, in ASCII"};
+  }
+  return AdminDoor{*options.admin, token};
+}
+
+std::string text_at(const boost::json::value& object, std::string_view name) {
+  return base::printable(object.at(name).as_string());
+}
+
+std::string describe_wait(const boost::json::value& unix_time) {
+  if (unix_time.is_null()) return "-";
+  const std::int64_t left = std::max<std::int64_t>(unix_time.as_int64() - base::unix_seconds(base::now()), 0);
+  return fmt::format("{}:{:02}:{:02}", left / 3600, left / 60 % 60, left % 60);
+}
+
+void print_counts(const boost::json::value& counts) {
+  fmt::print("{} in {}\n", text_at(counts, "key"), text_at(counts, "bucket"));
+  if (const auto& until = counts.at("locked_until"); !until.is_null()) {
+    fmt::print("locked out for {} more\n", describe_wait(until));
+  }
+  const boost::json::array& limits = counts.at("limits").as_array();
+  if (limits.empty()) return fmt::print("nothing is counted\n");
+  constexpr std::string_view row = "{:<14} {:>10} {:>10} {:>10}  {}\n";
+  fmt::print(row, "LIMIT", "COUNT", "REMAINING", "RESETS IN", "PROFILE");
+  for (const boost::json::value& each : limits) {
+    const limit::Rate rate{each.at("limit").to_number<std::uint32_t>(), each.at("window_s").to_number<std::uint32_t>()};
+    fmt::print(row, config::describe_rate(rate), each.at("count").as_int64(), each.at("remaining").as_int64(),
+               describe_wait(each.at("reset")), each.as_object().contains("profile") ? text_at(each, "profile") : "-");
+  }
+}
+
+ExitStatus give_up(ExitStatus status, std::string_view message) {
+  fmt::print(stderr, "throttlegate: {}\n", base::printable(message));
+  return status;
+}
+
+ExitStatus report_answer(const CountersOptions& options, const net::Fetched& answer) {
+  boost::json::error_code error;
+  const boost::json::value body = boost::json::parse(answer.body, error);
+  const bool has_counts = answer.status == 200 && !options.resets;
+  if (!body.is_object() || !body.as_object().contains(has_counts ? "limits" : "message")) {
+    return give_up(failure, fmt::format("the answer ({}) is not a gateway's; check the admin address", answer.status));
+  }
+  if (answer.status == 401 && options.admin) {
+    return give_up(failure, "the admin token is missing or wrong; give --token-file, or set THROTTLEGATE_ADMIN_TOKEN");
+  }
+  if (answer.status != 200) {
+    return give_up(answer.status == 400 || answer.status == 404 ? bad_usage : failure, text_at(body, "message"));
+  }
+  if (options.resets) {
+    // Whatever answers {"message": ...} to any request has reset nothing.
+    if (text_at(body, "message") != "Reset") return give_up(failure, "nothing was reset; check the admin address");
+    fmt::print("the key is reset in {}\n", base::printable(options.bucket));
+  } else if (options.json || ::isatty(STDOUT_FILENO) == 0) {
+    fmt::print("{}\n", answer.body);
+  } else {
+    print_counts(body);
+  }
+  return fine;
+}
+
+ExitStatus counters(const CountersOptions& options) {
+  const auto door = options.admin ? door_from_flags(options) : door_from_config(options.config_file);
+  if (!door) return give_up(bad_usage, door.error().message);
+
+  net::FetchRequest request{.url = door->url, .method = options.resets ? "DELETE" : "GET"};
+  request.url.target = "/v1/counters?" + admin::counters_query(options.bucket, options.key);
+  if (!door->token.empty()) http::append_field(request.fields, "Authorization", "Bearer " + door->token);
+  const auto answer = net::fetch_and_wait(request);
+  if (answer) return report_answer(options, *answer);
+  return give_up(failure,
+                 fmt::format("no gateway answers at {}: {}", door->url.endpoint.text(), answer.error().message));
+}
+
+void add_counters_action(CLI::App& command, bool resets, ExitStatus& status) {
+  auto options = std::make_shared<CountersOptions>(CountersOptions{.resets = resets});
+  CLI::App& gateway = *command.add_option_group("Gateway")->require_option(1);
+  gateway.add_option("-c,--config", options->config_file, "Its config, for the address and token")->type_name("FILE");
+  const auto set_admin = [options](const std::string& url) { options->admin = parse_admin_url(url); };
+  auto* admin = gateway.add_option_function<std::string>("--admin", set_admin, "Its admin listener")->type_name("URL");
+  command.add_option("--token-file", options->token_file, "The token; else $THROTTLEGATE_ADMIN_TOKEN or $ADMIN_TOKEN")
+      ->type_name("FILE")
+      ->needs(admin);
+  command.add_option("--bucket", options->bucket, "A bucket's name, or inline")->type_name("NAME")->required();
+  command.add_option("--key", options->key, "As the log shows it, or filled in")->type_name("KEY")->required();
+  if (!resets) command.add_flag("--json", options->json, "Print JSON on a terminal too");
+  command.callback([options, &status] { status = counters(*options); });
+}
+
+}  // namespace
+
+void add_counters(CLI::App& app, ExitStatus& status) {
+  CLI::App& command = *app.add_subcommand("counters", "Read or clear one key on a running gateway");
+  command.require_subcommand(1);
+  add_counters_action(*command.add_subcommand("show", "Print the key's counts and lockout"), false, status);
+  add_counters_action(*command.add_subcommand("reset", "Clear the key's counts and lockout"), true, status);
+}
+
+}  // namespace throttlegate::app

@@ -1,0 +1,59 @@
+"""Headless Chromium, through ChromeDriver."""
+
+import os
+import shutil
+import sys
+
+# Debian's python3-selenium, for a python3 that is not Debian's and has none of its own.
+sys.path.append("/usr/lib/python3/dist-packages")
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.keys import Keys
+
+FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
+         "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+TAB, ENTER = Keys.TAB, Keys.ENTER
+
+
+def _program(name):
+    path = shutil.which(name)
+    assert path, f"{name} is not on PATH; run scripts/install-packages test"
+    return path
+
+
+class Browser:
+    """Names under .test lead to 127.0.0.1, and no other name leads anywhere."""
+
+    def __init__(self):
+        options = webdriver.ChromeOptions()
+        options.binary_location = _program("chromium")
+        for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
+            options.add_argument(flag)
+        options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
+        self.driver = webdriver.Chrome(service=Service(_program("chromedriver")), options=options)
+
+    def close(self):
+        self.driver.quit()
+
+    def emulate(self, width=1280, height=800, scheme="light"):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                                    {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600})
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
+                                    {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
+
+    def value(self, expression, *arguments):
+        return self.driver.execute_script(f"return {expression}", *arguments)
+
+    def texts(self, selector):
+        """Of the elements that can be seen."""
+        return self.value("[...document.querySelectorAll(arguments[0])]"
+                          ".filter(each => each.checkVisibility()).map(each => each.textContent)", selector)
+
+    def press(self, *keys):
+        webdriver.ActionChains(self.driver).send_keys(*keys).perform()
+
+    def complaints(self):
+        """The console's warnings and errors since the last call."""
+        return [entry["message"] for entry in self.driver.get_log("browser")]

@@ -1,0 +1,89 @@
+"""The status page in a real browser."""
+
+import contextlib
+
+from support import Case, limited, route, routes, wait_for
+from support.browser import ENTER, TAB, Browser
+
+USERS = {"identity": {"headers": {"from": ["127.0.0.1"], "user": "X-User"}}}
+MARKUP = """<img src=x onerror="document.title='run'"><b>&amp;'"""
+
+
+class StatusPage(Case):
+    @classmethod
+    def setUpClass(cls):
+        cls.browser = cls.enterClassContext(contextlib.closing(Browser()))
+
+    def visit(self, gateway, host="127.0.0.1", **device):
+        self.browser.emulate(**device)
+        self.browser.complaints()
+        self.addCleanup(self.browser.driver.get, "about:blank")
+        self.browser.driver.get(f"http://{host}:{gateway.admin_port}/")
+
+    def expect(self, selector, texts):
+        with contextlib.suppress(AssertionError):
+            wait_for(lambda: self.browser.texts(selector) == texts, selector)
+        self.assertEqual(self.browser.texts(selector), texts)
+
+    def test_it_follows_traffic_health_and_reloads(self):
+        config = routes(route("GET /a/{id}", "watched", "hard"), hard="3/hour",
+                        watched={"limit": "1/hour", "enforce": False})
+        gateway = self.gateway(config)
+        self.visit(gateway)
+        self.expect("#health strong", ["Serving", "Healthy", "1 of 1 up", "Loaded"])
+        self.expect("#routes th code", ["/a/{id}", "(no match)"])
+        self.assertEqual(gateway.statuses(5, "/a/1"), [200, 200, 200, 429, 429])
+        gateway.reload({**config, "groups": [{"name": "app", "routes": [route("/b", "watched", "hard")]}]})
+        gateway.reload("nonsense", "config.rejected")
+        self.app.close()
+        self.assertEqual(gateway.ask().status, 502)
+
+        self.expect("#buckets dd", ["3", "2", "0", "1", "0", "4"])
+        self.expect("#health strong", ["Serving", "Healthy", "0 of 1 up", "Rejected"])
+        self.expect("#routes th code", ["/b", "(no match)"])
+        self.assertGreater(self.browser.value("document.querySelector('path.denied').getBBox().height"), 0)
+        self.assertEqual(self.browser.complaints(), [])
+        self.assertEqual(self.browser.value("performance.getEntriesByType('resource')"
+                                            ".filter(each => !each.name.startsWith(origin + '/')).length"), 0)
+        gateway.close()
+        self.expect("#state", ["Offline"])
+
+    def test_markup_in_a_user_id_stays_text_and_the_keyboard_resets_it(self):
+        gateway = self.gateway({**USERS, **limited("1/hour")})
+        self.assertEqual(gateway.statuses(2, headers={"X-User": MARKUP}), [200, 429])
+        self.visit(gateway)
+        self.expect("#refused code", [f"u:{MARKUP}"])
+        self.browser.press(TAB, TAB, ENTER)
+        self.expect("#outcome", [f"u:{MARKUP} is reset in b."])
+        self.expect("#refused code", [])
+        self.assertEqual(self.browser.value("[document.title, document.querySelectorAll('main img, b').length]"),
+                         ["throttlegate", 0])
+        self.assertEqual(gateway.ask(headers={"X-User": MARKUP}).status, 200)
+
+    def test_it_asks_for_the_token_once(self):
+        gateway = self.gateway()
+        gateway.reload({"admin": {"listen": f"127.0.0.1:{gateway.admin_port}", "token": "sesame"}})
+        self.visit(gateway, "gateway.test")
+        self.expect("#state", ["Locked"])
+        self.browser.press("wrong", ENTER)
+        self.expect("#token-error", ["The gateway does not accept this token."])
+        self.browser.press("sesame", ENTER)
+        self.expect("#state", ["Live"])
+        self.browser.driver.refresh()
+        self.expect("#state", ["Live"])
+
+    def test_a_dark_phone_needs_no_sideways_scrolling(self):
+        gateway = self.gateway({**USERS, **limited("1/hour")})
+        gateway.statuses(2, headers={"X-User": "w" * 200})
+        self.visit(gateway, width=320, scheme="dark")
+        self.expect("#refused button", ["Reset"])
+        self.assertEqual(self.browser.value("document.documentElement.scrollWidth"), 320)
+        self.assertEqual(self.browser.value("getComputedStyle(document.body).backgroundColor"), "rgb(15, 19, 26)")
+
+    def test_without_a_token_a_page_under_a_host_name_reads_nothing(self):
+        self.visit(self.gateway(), "site.test")
+        self.browser.driver.execute_cdp_cmd("Page.setBypassCSP", {"enabled": True})
+        self.addCleanup(self.browser.driver.execute_cdp_cmd, "Page.setBypassCSP", {"enabled": False})
+        self.browser.driver.refresh()
+        self.assertEqual(self.browser.value("Promise.all(['/', '/metrics', '/v1/status'].map("
+                                            "path => fetch(path).then(answer => answer.status)))"), [403] * 3)
