@@ -1,18 +1,23 @@
 """The admin API and the `counters` command."""
 
+import contextlib
+import itertools
 import json
 import os
 import pty
 import subprocess
 from urllib.parse import urlencode
 
-from support import BEHIND_PROXY, BINARY, EPOCH, Case, bearer, forwarded_for, limited, route, routes
+from support import BEHIND_PROXY, BINARY, EPOCH, Case, bearer, forwarded_for, limited, route, routes, wait_for
 from support.gateway import Gateway
+from support.postgres import Postgres
+from support.redis import RedisCase
 from support.waiting import PATIENCE
 
 IDENTITY = {"identity": {"headers": {"from": ["127.0.0.1"], "user": "X-User", "tenant": "X-Tenant"},
                          "tenant_profiles": {"acme": "gold"}}}
 TOKEN = "open-sesame"
+SCOPES = itertools.count()
 
 
 def counter(key, bucket="b"):
@@ -51,7 +56,8 @@ class OnEveryStore:
     def test_a_reset_lifts_a_lockout(self):
         gateway = self.start(limited("1/hour", lockout={"after": "2/hour", "for": "5h"}))
         self.assertEqual(gateway.statuses(3), [200, 429, 429])
-        self.assertEqual(show(gateway, "127.0.0.1")["locked_until"], gateway.wait_for_event("ratelimit.lockout")["until"])
+        until = gateway.wait_for_event("ratelimit.lockout")["until"]
+        self.assertEqual(show(gateway, "127.0.0.1")["locked_until"], until)
         gateway.admin(counter("127.0.0.1"), "DELETE")
         self.assertEqual(gateway.statuses(2), [200, 429])
         self.assertIsNone(show(gateway, "127.0.0.1")["locked_until"])
@@ -89,6 +95,42 @@ class InMemory(OnEveryStore, Case):
         return {}
 
 
+class OnRedis(OnEveryStore, RedisCase):
+    def store(self):
+        return {"store": {"type": "redis", "url": self.redis().url, "timeout": "10s"}}
+
+    def test_a_reset_reaches_another_instance(self):
+        config = {**self.store(), **limited("1/hour")}
+        first, second = self.gateway(config), self.gateway(config)
+        self.assertEqual(first.statuses(2), [200, 429])
+        second.admin(counter("127.0.0.1"), "DELETE")
+        self.assertEqual(first.ask().status, 200)
+
+    def test_an_outage_is_a_503_that_still_resets_the_local_count(self):
+        server = self.redis()
+        server.close()
+        store = {"type": "redis", "url": server.url, "on_error": "local"}
+        gateway = self.gateway({"store": store, **limited("1/hour")})
+        self.assertEqual(gateway.statuses(2), [200, 429])
+        for method in ("GET", "DELETE"):
+            self.assert_own_answer(gateway.admin(counter("127.0.0.1"), method), 503)
+        self.assertEqual(gateway.ask().status, 200)
+        self.assertTrue(json.loads(gateway.admin("/v1/status").body)["store"]["degraded"])
+        server.start()
+        gateway.wait_for_event("ratelimit.recovered")
+        wait_for(lambda: gateway.admin(counter("127.0.0.1")).status == 200, "answer from the store")
+
+
+class OnPostgres(OnEveryStore, Case):
+    @classmethod
+    def setUpClass(cls):
+        cls.server = cls.enterClassContext(contextlib.closing(Postgres()))
+
+    def store(self):
+        return {"store": {"type": "postgres", "url": self.server.url("postgres"), "timeout": "10s"},
+                "scope": f"s{next(SCOPES)}"}
+
+
 class Keys(Case):
     def test_the_answer(self):
         gateway = self.gateway(limited("5/min"), clock=True)
@@ -119,7 +161,8 @@ class Keys(Case):
                 self.assertNotIn("secret", gateway.log)
 
     def test_mistakes_are_explained(self):
-        gateway = self.gateway(routes(route("/", "b", "5,1"), b={"limit": "1/hour", "key": "{query.a}{query.b}{query.c}"}))
+        bucket = {"limit": "1/hour", "key": "{query.a}{query.b}{query.c}"}
+        gateway = self.gateway(routes(route("/", "b", "5,1"), b=bucket))
         for target, status, hint in (("/v1/counters?bucket=b", 400, "key=K"), (counter("x", "c"), 404, "b, inline"),
                                      (counter("127.0.0.1", "inline"), 400, "inline:domainless|{ip}"),
                                      (counter("x" * 8000), 400, "too many ways")):
@@ -151,7 +194,8 @@ class Access(Case):
     def test_a_token_guards_all_data_and_changes_on_reload(self):
         gateway = self.gateway(limited("1/hour"))
         for token, wrong in (("first", "wrong"), ("second", "first")):
-            gateway.reload({"admin": {"listen": f"127.0.0.1:{gateway.admin_port}", "token": token}, **limited("1/hour")})
+            admin = {"listen": f"127.0.0.1:{gateway.admin_port}", "token": token}
+            gateway.reload({"admin": admin, **limited("1/hour")})
             for target in self.DATA:
                 self.assertEqual([gateway.admin(target, headers=headers).status
                                   for headers in ({}, bearer(wrong), bearer(token))], [401, 401, 200])
@@ -178,7 +222,8 @@ class Command(Case):
                               env={**os.environ, "ADMIN_TOKEN": "", "THROTTLEGATE_ADMIN_TOKEN": "", **(env or {})})
 
     def start(self, listen):
-        gateway = self.closing(Gateway({"admin": {"listen": listen, "token": TOKEN}, **limited("2/hour")}, self.app.url))
+        config = {"admin": {"listen": listen, "token": TOKEN}, **limited("2/hour")}
+        gateway = self.closing(Gateway(config, self.app.url))
         gateway.wait_for_event("listening")
         return gateway
 
@@ -186,7 +231,8 @@ class Command(Case):
         for listen in (f"0.0.0.0:{self.free_port()}", f"unix:{self.folder}/admin.sock"):
             gateway = self.start(listen)
             gateway.statuses(3)
-            self.assertEqual(json.loads(self.counters("show", "-c", gateway.config_file).stdout)["limits"][0]["count"], 2)
+            shown = self.counters("show", "-c", gateway.config_file)
+            self.assertEqual(json.loads(shown.stdout)["limits"][0]["count"], 2)
             self.assertEqual(self.counters("reset", "-c", gateway.config_file).returncode, 0)
             self.assertEqual(gateway.ask().status, 200)
 
@@ -194,7 +240,8 @@ class Command(Case):
         address = f"127.0.0.1:{self.free_port()}"
         self.start(address)
         for words, env in ((["--token-file", self.file("token", f"\ufeff{TOKEN}\r\n")], {"ADMIN_TOKEN": "other"}),
-                           ([], {"THROTTLEGATE_ADMIN_TOKEN": TOKEN, "ADMIN_TOKEN": "other"}), ([], {"ADMIN_TOKEN": TOKEN})):
+                           ([], {"THROTTLEGATE_ADMIN_TOKEN": TOKEN, "ADMIN_TOKEN": "other"}),
+                           ([], {"ADMIN_TOKEN": TOKEN})):
             self.assertEqual(self.counters("show", "--admin", address, *words, env=env).returncode, 0)
         refused = self.counters("reset", "--admin", address)
         self.assertEqual(refused.returncode, 1)

@@ -21,14 +21,16 @@ class Monitoring(Case):
 
     def test_every_query_of_the_dashboard_is_promql(self):
         panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
-        rules = [{"record": f"panel{panel['id']}:{target['refId']}", "expr": target["expr"].replace("$__rate_interval", "1m")}
+        rules = [{"record": f"panel{panel['id']}:{target['refId']}",
+                  "expr": target["expr"].replace("$__rate_interval", "1m")}
                  for panel in panels for target in panel["targets"]]
         self.assertTrue(rules)
         file = self.file("rules.yaml", json.dumps({"groups": [{"name": "dashboard", "rules": rules}]}))
         self.assert_promtool_accepts("check", "rules", file)
 
     def test_they_use_only_metrics_that_the_gateway_has(self):
-        served = set(re.findall(r"(?m)^throttlegate_\w+", self.gateway(limited("1/min")).admin("/metrics").body.decode()))
+        page = self.gateway(limited("1/min")).admin("/metrics").body.decode()
+        served = set(re.findall(r"(?m)^throttlegate_\w+", page))
         for name in ("alerts.yaml", "dashboard.json"):
             used = set(re.findall(r"throttlegate_\w+", (MONITORING / name).read_text()))
             self.assertTrue(used)

@@ -6,10 +6,10 @@ export const OUTCOMES = ["allowed", "degraded", "shadow_denied", "denied"];
 const HEIGHT = 100;
 const SMOOTHING_STEPS = 3;
 
-/** The smallest of 1, 2, 5, 10, 20... that is at least `value`. */
+/** The smallest of 1, 2, 3, 5, 10, 20... that is at least `value`. */
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-  return [1, 2, 5, 10].map((factor) => factor * power).find((round) => round >= value);
+  return [1, 2, 3, 5, 10].map((factor) => factor * power).find((round) => round >= value);
 }
 
 function perSecond(steps, stepSeconds) {
