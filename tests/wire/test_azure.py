@@ -111,7 +111,7 @@ class ManagedIdentity(Case):
     def test_idle_connections_stay_open_and_show_the_next_token(self):
         gateway = self.start()
         self.assert_counts(gateway)
-        wait_for(lambda: len(self.connections_of("first")) >= 2, "connection from each worker")
+        wait_for(lambda: len(self.connections_of("first")) >= 3, "connection from each worker and the admin")
         self.azure.wait_for_requests(1)
         before = self.connections_of("first")
         # Another object id, since Redis shows a connection's user and not its password.

@@ -1,5 +1,6 @@
 """Counts on one Redis server."""
 
+import re
 import struct
 
 from support import in_parallel, limited, route, routes, tally, tls, wait_for
@@ -125,6 +126,7 @@ class SigningIn(RedisCase):
         redis = self.redis("--timeout", 1)
         gateway = self.gateway_on(redis.url, {**limited("1/hour"), "workers": 1})
         self.assertEqual(gateway.ask().status, 200)
-        wait_for(lambda: "cmdstat_eval:calls=2," in redis("info", "commandstats"), "second connection")
+        # Each connection begins with one EVAL, and the admin listener has a connection too.
+        wait_for(lambda: re.search(r"cmdstat_eval:calls=([4-9]|\d\d)", redis("info", "commandstats")), "reconnection")
         self.assertEqual(gateway.ask().status, 429)
         self.assert_no_outage(gateway)

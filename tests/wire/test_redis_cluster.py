@@ -100,5 +100,6 @@ class Cluster(RedisCase):
         gateway = self.gateway_on(f"rediss://localhost:{port}", {**limited("2/hour"), "workers": 1},
                                   ca_file=str(tls.authority().cert))
         self.assertEqual(gateway.statuses(3), [200, 200, 429])
-        self.assertIn("cmdstat_cluster|slots:calls=2,", node("info", "commandstats"))
+        # The worker and the admin listener each ask under the name, then under the address.
+        wait_for(lambda: "cmdstat_cluster|slots:calls=4," in node("info", "commandstats"), "second connection")
         self.assert_no_outage(gateway)
