@@ -10,6 +10,7 @@
 #include "explain_command.hpp"
 #include "import_command.hpp"
 #include "machine.hpp"
+#include "replay_command.hpp"
 #include "throttlegate/base/text.hpp"
 
 namespace throttlegate::app {
@@ -61,6 +62,7 @@ int run_command_line(int argc, char** argv) {
   add_import(app, status);
   add_counters(app, status);
   add_healthcheck(app, status);
+  add_replay(app, status);
 
   try {
     app.parse(argc, argv);

@@ -10,13 +10,10 @@
 #include "throttlegate/tools/route_table.hpp"
 
 namespace throttlegate::app {
-namespace {
 
 void print_errors(const std::vector<std::string>& lines) {
   for (const std::string& line : lines) fmt::print(stderr, "{}\n", line);
 }
-
-}  // namespace
 
 ExitStatus run(RunOptions options) {
   // Until the daemon handles it, a reload would be the end of the process.

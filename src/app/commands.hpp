@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "throttlegate/app/command_line.hpp"
 #include "throttlegate/base/url.hpp"
@@ -14,6 +15,8 @@ struct RunOptions {
   bool watch = false;
   bool demo = false;
 };
+
+void print_errors(const std::vector<std::string>& lines);
 
 [[nodiscard]] ExitStatus run(RunOptions options);
 [[nodiscard]] ExitStatus check(const std::string& config_file);

@@ -68,7 +68,7 @@ bool KeyFiller::append_part(const KeyTemplate::Part& part, const Match* match) {
     case Source::token:
       if (!token_) token_ = read_token(from_.rules->token, from_.request->fields);
       return append_secret(*token_);
-    case Source::param: return match != nullptr && append_secret(match->parameter(part.name).value_or(""));
+    case Source::param: return match != nullptr && append_parameter(match->parameter(part.name).value_or(""));
     case Source::header: return append_secret(sole_field_value(from_.request->fields, part.name));
     case Source::query:
       decoded_.clear();
@@ -89,6 +89,10 @@ bool KeyFiller::append_input(std::string_view name) {
   if (from_.request->body.has_body() && !from_.body) return false;
   decoded_.clear();
   return input_.append_value(decoded_, *from_.request, from_.body.value_or(""), name) && append_secret(decoded_);
+}
+
+bool KeyFiller::append_parameter(std::string_view value) {
+  return from_.path_form == PathForm::redacted && base::is_digest(value) ? append_plain(value) : append_secret(value);
 }
 
 bool KeyFiller::append_secret(std::string_view value) {

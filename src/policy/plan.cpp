@@ -56,10 +56,10 @@ bool Plan::needs_body() const noexcept {
 }
 
 void Plan::make_steps(const TokenProofs& proofs, CallerFinder& callers, std::optional<std::string_view> body,
-                      base::Time now) {
+                      base::Time now, PathForm path_form) {
   charges_.clear();
   steps_.clear();
-  keys_.start({rules_, request_, &client_, &callers, body, now});
+  keys_.start({rules_, request_, &client_, &callers, body, now, path_form});
   bool all_or_none = false;
   if (first_route_ == nullptr && !is_preflight(*request_)) add_chain(rules_->unmatched, nullptr, proofs);
   for (const Match& match : matches_.all()) {

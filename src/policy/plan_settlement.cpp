@@ -13,6 +13,10 @@ bool lists_status(const std::vector<unsigned>& statuses, unsigned status) noexce
 
 }  // namespace
 
+bool Bucket::counts_status(unsigned status) const noexcept {
+  return count_statuses.empty() || lists_status(count_statuses, status);
+}
+
 /// Otherwise the app may have taken a reading that never looks at the token.
 bool Plan::every_reading_pays(const Bucket& bucket) const noexcept {
   const auto pays = [&](const Chain& chain) {
@@ -41,8 +45,7 @@ std::span<limit::Step> Plan::settle(const http::ResponseHead& answer, TokenProof
       if (proves) proofs.add(bucket.rule.bucket, keys_.token());
     }
 
-    const bool counts =
-        bucket.count_statuses.empty() || client_left || lists_status(bucket.count_statuses, answer.status);
+    const bool counts = client_left || bucket.counts_status(answer.status);
     if (is_charged && !charge.is_returned && (!counts || (proves && is_hold(i)))) {
       charge.is_returned = true;
       returns_.emplace_back(steps_[i]).joins_previous = false;

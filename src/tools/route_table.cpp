@@ -4,53 +4,15 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <string_view>
 #include <vector>
 
+#include "table.hpp"
 #include "throttlegate/base/text.hpp"
 #include "throttlegate/config/units.hpp"
 
 namespace throttlegate::tools {
 namespace {
-
-using Row = std::vector<std::string>;
-
-template <class Items, class Describe = std::identity>
-std::string joined(const Items& items, std::string_view separator, std::string_view if_empty, Describe describe = {}) {
-  std::string text;
-  for (const auto& item : items) {
-    if (!text.empty()) text += separator;
-    text += std::invoke(describe, item);
-  }
-  return text.empty() ? std::string(if_empty) : text;
-}
-
-std::size_t count_characters(std::string_view utf8) {
-  return static_cast<std::size_t>(std::count_if(utf8.begin(), utf8.end(), [](char c) { return (c & 0xC0) != 0x80; }));
-}
-
-std::string aligned(std::vector<Row> rows) {
-  // One very long cell must not push every other row off the screen.
-  constexpr std::size_t widest_column = 72;
-  std::vector<std::size_t> widths(rows.front().size());
-  for (Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      row[i] = base::printable(row[i]);
-      if (const auto width = count_characters(row[i]); width <= widest_column) widths[i] = std::max(widths[i], width);
-    }
-  }
-  std::string table;
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      table += row[i];
-      table.append(2 + widths[i] - std::min(widths[i], count_characters(row[i])), ' ');
-    }
-    table += row.back();
-    table += '\n';
-  }
-  return table;
-}
 
 std::string describe_chain(const policy::Chain& chain) {
   std::vector<std::string> entries;
@@ -80,12 +42,6 @@ std::string describe_route_options(const policy::Route& route, const config::Con
   }
   if (!style.cors.origins.empty()) options.push_back("cors " + joined(style.cors.origins, ", ", ""));
   return joined(options, "; ", "");
-}
-
-std::string describe_limits(const limit::Rule& rule) {
-  return joined(rule.rates, ", ", "unlimited", [](const limit::Rate& rate) {
-    return config::describe_rate(rate) + (rate.burst == 0 ? "" : " (burst " + std::to_string(rate.burst) + ")");
-  });
 }
 
 std::string describe_keys(const policy::Bucket& bucket, bool knows_users) {
@@ -177,6 +133,12 @@ std::string bucket_table(const policy::Rules& rules) {
 }
 
 }  // namespace
+
+std::string describe_limits(const limit::Rule& rule) {
+  return joined(rule.rates, ", ", "unlimited", [](const limit::Rate& rate) {
+    return config::describe_rate(rate) + (rate.burst == 0 ? "" : " (burst " + std::to_string(rate.burst) + ")");
+  });
+}
 
 std::string describe_routes(const config::Config& config) {
   std::vector<std::string> tables{listener_table(config), upstream_table(config), route_table(config)};

@@ -31,6 +31,9 @@ struct Bucket {
   std::vector<unsigned> count_statuses;
   base::CidrSet exempt;
   std::optional<std::size_t> index;  ///< Into Rules::buckets; none for an inline throttle.
+
+  /// Whether a unit stays charged after the app has answered with `status`.
+  [[nodiscard]] bool counts_status(unsigned status) const noexcept;
 };
 
 /// The `key` of a bucket that names none.

@@ -17,6 +17,11 @@
 
 namespace throttlegate::policy {
 
+enum class PathForm : std::uint8_t {
+  as_sent,
+  redacted,  ///< From the gateway's access log, where a parameter may be its digest already. Never a client's path.
+};
+
 /// Fills in key templates with the values of one request. Reusing one allocates nothing.
 class KeyFiller {
  public:
@@ -36,6 +41,7 @@ class KeyFiller {
     CallerFinder* callers = nullptr;
     std::optional<std::string_view> body;  ///< Absent if it was not read.
     base::Time now;
+    PathForm path_form = PathForm::as_sent;
   };
 
   /// Forgets the keys so far.
@@ -65,6 +71,7 @@ class KeyFiller {
   bool append_plain(std::string_view value);
   bool append_secret(std::string_view value);
   bool append_input(std::string_view name);
+  bool append_parameter(std::string_view value);
 
   Sources from_;
   std::optional<Caller> caller_;

@@ -37,7 +37,7 @@ class Plan {
 
   /// After route(): fills in the keys and makes the steps. `body` is absent if it is too large or not needed.
   void make_steps(const TokenProofs& proofs, CallerFinder& callers, std::optional<std::string_view> body,
-                  base::Time now);
+                  base::Time now, PathForm path_form = PathForm::as_sent);
 
   /// After make_steps(): the request's readings need more steps than a store takes. It has none, and gets a 400.
   [[nodiscard]] bool too_ambiguous() const noexcept { return too_ambiguous_; }

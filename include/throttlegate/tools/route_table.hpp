@@ -9,4 +9,7 @@ namespace throttlegate::tools {
 /// What `check` prints: listeners, upstreams, the routes in matching order with their chains, and the buckets.
 [[nodiscard]] std::string describe_routes(const config::Config& config);
 
+/// "5/min, 50/hour", or "unlimited".
+[[nodiscard]] std::string describe_limits(const limit::Rule& rule);
+
 }  // namespace throttlegate::tools

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <unordered_map>
+
+#include "throttlegate/limit/step.hpp"
+
+namespace throttlegate::tools::replay {
+
+/// The highest count that each key of a bucket reached, for each rate. When it is full it goes on with the half of all
+/// keys whose hashes are lowest: a fair sample, whose peaks are still exact.
+class KeyPeaks {
+ public:
+  explicit KeyPeaks(std::size_t capacity) noexcept : capacity_(capacity) {}
+
+  /// `step` was charged.
+  void add(const limit::Step& step);
+
+  /// Of all keys, sampled or not.
+  [[nodiscard]] std::uint32_t highest(std::size_t rate) const noexcept { return highest_[rate]; }
+
+  /// The lowest count that at most one key in 1000 went beyond.
+  [[nodiscard]] std::uint32_t highest_but_one_in_1000(std::size_t rate) const;
+
+  [[nodiscard]] std::uint64_t keys() const noexcept { return std::uint64_t{peaks_.size()} << halvings_; }
+  [[nodiscard]] bool is_sampled() const noexcept { return halvings_ != 0; }
+
+ private:
+  using Peaks = std::array<std::uint32_t, limit::max_rates>;
+
+  [[nodiscard]] bool is_in_sample(std::uint64_t hash) const noexcept { return hash <= UINT64_MAX >> halvings_; }
+
+  std::size_t capacity_;
+  unsigned halvings_ = 0;
+  std::unordered_map<std::uint64_t, Peaks> peaks_;
+  Peaks highest_{};
+};
+
+}  // namespace throttlegate::tools::replay
