@@ -61,6 +61,7 @@ class Reading(Replay):
         self.assertGreater(clean["denied"], 0)
         for name, log in {"CRLF": text.replace(b"\n", b"\r\n"), "BOM": b"\xef\xbb\xbf" + text, "no end": text[:-1],
                           "blank lines": b"\n" + text.replace(b"\n", b"\n \r\n"), "cut in the agent": text[:-5],
+                          "CR": text.replace(b"\n", b"\r"),
                           "gzip members": gzip.compress(text[:999]) + gzip.compress(text[999:])}.items():
             self.assertEqual(self.report(self.config, log), clean, name)
         for log in (text + line().encode()[:30], b"x" * 3_000_000 + b"\n" + text):

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <span>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -25,6 +26,14 @@ gzFile open_log(const std::string& path) {
   }
   gzbuffer(file, 32U << 10);
   return file;
+}
+
+/// Servers escape a carriage return, so a bare one ends a line. One at the very end waits for the next byte.
+void end_lines_at_bare_returns(std::span<char> bytes) noexcept {
+  const std::string_view text(bytes.data(), bytes.size());
+  for (std::size_t at = text.find('\r'); at != npos && at + 1 < text.size(); at = text.find('\r', at + 1)) {
+    if (text[at + 1] != '\n') bytes[at] = '\n';
+  }
 }
 
 }  // namespace
@@ -69,6 +78,7 @@ bool LineReader::refill() {
   was_cut_ = was_cut_ || fault == Z_BUF_ERROR;
   at_end_ = count == 0;
   unread_ = {buffer_.data(), kept + static_cast<std::size_t>(count)};
+  end_lines_at_bare_returns({buffer_.data(), unread_.size()});
   return !at_end_;
 }
 
