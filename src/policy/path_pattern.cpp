@@ -235,6 +235,10 @@ std::optional<std::size_t> bind_form(const PathPattern::Form& form, const http::
   return offset;
 }
 
+/// Go hands its handler `a/` for both `a/` and `a%2F`. No reading keeps the first slash, so none may keep the second,
+/// or one value would have several counters.
+std::string_view rest_value(std::string_view rest) noexcept { return rest.substr(0, rest.find_last_not_of('/') + 1); }
+
 }  // namespace
 
 Fit SegmentPattern::match(std::string_view segment, std::span<std::string_view> values) const noexcept {
@@ -285,7 +289,7 @@ bool PathPattern::bind(const http::PathReading& path, bool is_prefix,
   for (const Form& form : forms_) {
     const std::optional<std::size_t> taken = bind_form(form, path, values);
     if (!taken) continue;
-    if (takes_rest_ && *taken < path.text.size()) values.back() = path.text.substr(*taken + 1);
+    if (takes_rest_ && *taken < path.text.size()) values.back() = rest_value(path.text.substr(*taken + 1));
     if (takes_rest_ || is_prefix || *taken == path.text.size()) return true;
   }
   return false;

@@ -148,6 +148,14 @@ TEST(Router, TheFirstMatchInFileOrderWins) {
   EXPECT_EQ(paid(Router(), "GET /"), "");
 }
 
+TEST(Router, TheRestHasOneValueHoweverItsLastSlashesAreSpelled) {
+  const Router router = table({listed("/f/{rest...}")});
+  for (const char* request : {"GET /f/a/", "GET /f/a%2F", "GET /f/a%2f/", "GET /f/a/%2F%2F"}) {
+    EXPECT_EQ(paid(router, request), "0(a)") << request;
+  }
+  EXPECT_EQ(paid(router, "GET /f/%2F"), "0()");
+}
+
 TEST(Router, EachKindOfSegment) {
   const Router router = table({listed("/@{user}"), listed("/o/{a?}/{b?}"), listed("/f/{rest...}"),
                                listed("/e/{name}.{type?}"), listed("/caf%C3%A9/:id"), listed("/m/{a}-{b}.{c}")});
