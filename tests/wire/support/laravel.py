@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-import os
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -10,8 +10,8 @@ from pathlib import Path
 
 from .clock import EPOCH
 from .http import Wire
-from .ports import listening, reserved_port
-from .waiting import wait_for
+from .ports import reserved_port
+from .servers import nginx, serving
 
 FOLDER = Path(__file__).resolve().parent.parent / "laravel"
 
@@ -21,19 +21,46 @@ def specification():
     return json.loads(subprocess.run(["php", FOLDER / "app.php", "spec"], capture_output=True, check=True).stdout)
 
 
+@contextlib.contextmanager
+def _public_folder():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "index.php").symlink_to(FOLDER / "app.php")  # the name that Laravel strips from paths
+        yield folder
+
+
+@contextlib.contextmanager
+def php_server(**env):
+    """PHP's own server; yields its port."""
+    with _public_folder() as folder, reserved_port() as port:
+        command = ["php", "-d", "opcache.enable_cli=1", "-S", f"127.0.0.1:{port}", "-t", folder]
+        with serving(command, port, {"ORACLE_DIR": folder, **env}):
+            yield port
+
+
+@contextlib.contextmanager
+def nginx_with_fpm(**env):
+    """The set-up of docs/app-setup.md; yields nginx's port."""
+    program = shutil.which("php-fpm") or max(Path("/usr/sbin").glob("php-fpm*"), default="php-fpm")
+    with _public_folder() as folder, reserved_port() as fpm_port:
+        Path(folder, "fpm.conf").write_text(f"[global]\nerror_log = {folder}/fpm.log\n[app]\nclear_env = no\n"
+                                            f"listen = 127.0.0.1:{fpm_port}\npm = static\npm.max_children = 1\n")
+        command = [program, "--nodaemonize", "--allow-to-run-as-root", "--fpm-config", f"{folder}/fpm.conf"]
+        site = f"""root {folder};
+            location / {{ try_files $uri /index.php?$query_string; }}
+            location = /index.php {{
+                include /etc/nginx/fastcgi_params;
+                fastcgi_param SCRIPT_FILENAME $realpath_root/index.php;
+                fastcgi_pass 127.0.0.1:{fpm_port};
+            }}"""
+        with serving(command, fpm_port, {"ORACLE_DIR": folder, **env}), nginx(site) as port:
+            yield port
+
+
 class Laravel:
     def __init__(self, trusted):
-        with contextlib.ExitStack() as resources:
-            folder = resources.enter_context(tempfile.TemporaryDirectory())
-            Path(folder, "index.php").symlink_to(FOLDER / "app.php")  # the name that Laravel strips from paths
-            self.port = resources.enter_context(reserved_port())
-            process = resources.enter_context(subprocess.Popen(
-                ["php", "-d", "opcache.enable_cli=1", "-S", f"127.0.0.1:{self.port}", "-t", folder],
-                env={**os.environ, "ORACLE_DIR": folder, "ORACLE_TRUSTED": trusted},
-                stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
-            resources.callback(process.terminate)
-            wait_for(lambda: listening(self.port), "PHP server")
-            self.close = resources.pop_all().close
+        resources = contextlib.ExitStack()
+        self.port = resources.enter_context(php_server(ORACLE_TRUSTED=trusted))
+        self.close = resources.close
 
     def ask(self, target, method, headers, *, peer, seconds, run):
         """Asks at EPOCH + seconds. Each `run` has counters of its own."""
