@@ -9,7 +9,6 @@
 namespace throttlegate::http {
 namespace {
 
-
 // Narrower than RFC 3986: no real name has escapes or commas, and apps build links from this text.
 constexpr CharacterClass is_name_char{"-._~"};
 
