@@ -4,13 +4,14 @@
 #include <stdexcept>
 
 #include "machine.hpp"
+#include "throttlegate/net/pipe.hpp"
 
 namespace throttlegate::app {
 namespace {
 
 /// Each connection may need a second descriptor, to the app.
 std::size_t connections_for(std::size_t descriptors, std::size_t workers, std::size_t listeners) {
-  const std::size_t reserved = 32 + workers * (8 + listeners);
+  const std::size_t reserved = 32 + workers * (16 + 2 * net::PipeShelf::max_pipes + listeners);
   return std::max<std::size_t>((descriptors - std::min(reserved, descriptors / 2)) / 2, 1);
 }
 

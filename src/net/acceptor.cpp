@@ -43,7 +43,7 @@ Task<> Acceptor::run() {
       co_await waker_.yield();
     } else if (error_number == EAGAIN) {
       in_trouble = false;
-      watch_.await(Direction::read);
+      watch_.note_blocked(Direction::read);
       co_await waker_.wait_until(never);
     } else {
       // The socket stays readable, so waiting on it would spin.

@@ -1,38 +1,21 @@
 #include "throttlegate/net/alarm.hpp"
 
-#include "loop_impl.hpp"
+#include <algorithm>
+
+#include "timer.hpp"
 
 namespace throttlegate::net {
-namespace {
 
-/// How far now() may lag behind the timer's clock.
-constexpr std::chrono::milliseconds coarse_clock_lag{4};
-
-}  // namespace
-
-struct Alarm::State {
-  Waker* waker;
-  SteadyTimer timer;
-  Instant pending = never;
-};
-
-Alarm::Alarm(Waker& waker)
-    : state_(std::make_shared<State>(State{&waker, SteadyTimer(waker.loop().impl().context.get_executor())})) {}
-
-Alarm::~Alarm() {
-  state_->waker = nullptr;
-  state_->timer.cancel();
-}
+Alarm::Alarm(Waker& waker) : timer_(new_timer()), watch_(waker, timer_.get()) {}
 
 void Alarm::ring_by(Instant deadline) {
-  if (deadline >= state_->pending) return;
-  state_->pending = deadline;
-  state_->timer.expires_at(deadline + coarse_clock_lag);
-  state_->timer.async_wait([state = state_](boost::system::error_code error) {
-    if (error || state->waker == nullptr) return;
-    state->pending = never;
-    state->waker->wake();
-  });
+  // Without a descriptor to spare, the loop's tick has to do.
+  if (!timer_ || deadline == never) return;
+  if (watch_.poll(Direction::read)) pending_ = never;
+  if (deadline >= pending_) return;
+  pending_ = deadline;
+  set_timer(timer_, std::max<Instant::duration>(deadline - now(), std::chrono::milliseconds(1)));
+  watch_.note_blocked(Direction::read);
 }
 
 }  // namespace throttlegate::net

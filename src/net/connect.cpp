@@ -40,7 +40,7 @@ Task<Connected> connect(Waker& waker, const SocketAddress& address, Instant dead
     const auto fault = now() >= deadline ? Connected::Fault::timed_out : Connected::Fault::refused;
     if (failure) co_return Connected{.fault = fault, .reason = failure->message};
   }
-  // Asio never withdraws an interest in writing, and would report it with every later wait for a read.
+  // An interest in writing would have a Unix socket report each time that its peer has read.
   stream->watch().forget();
   stream->watch().exhaust(Direction::read);
   co_return Connected{std::move(stream)};

@@ -1,10 +1,11 @@
 #include "throttlegate/net/loop.hpp"
 
-#include <boost/asio/bind_allocator.hpp>
-#include <boost/asio/post.hpp>
+#include <cerrno>
 #include <ctime>
 
 #include "loop_impl.hpp"
+#include "throttlegate/net/watch.hpp"
+#include "timer.hpp"
 
 namespace throttlegate::net {
 namespace {
@@ -52,11 +53,7 @@ Instant now() noexcept {
 }
 
 void Loop::Impl::schedule(Waker& waker) {
-  if (waker.is_linked()) return;
-  if (scheduled.empty()) {
-    asio::post(context, asio::bind_allocator(RecyclingAllocator<void>(), [this] { wake_scheduled(); }));
-  }
-  scheduled.push_back(waker);
+  if (!waker.is_linked()) scheduled.push_back(waker);
 }
 
 void Loop::Impl::wake_scheduled() {
@@ -70,16 +67,12 @@ void Loop::Impl::wake_scheduled() {
   }
 }
 
-void Loop::Impl::start_tick() {
-  ticker.expires_after(tick);
-  ticker.async_wait(asio::bind_allocator(RecyclingAllocator<void>(), [this](boost::system::error_code error) {
-    if (error) return;
-    const Instant time = now();
-    for (const Sleeper& sleeper : sleepers) {
-      if (sleeper.deadline <= time) schedule(*sleeper.waker);
-    }
-    start_tick();
-  }));
+void Loop::Impl::schedule_overdue() {
+  const Instant time = now();
+  for (const Sleeper& sleeper : sleepers) {
+    if (sleeper.deadline <= time) schedule(*sleeper.waker);
+  }
+  set_timer(ticker, tick);
 }
 
 void Loop::Impl::destroy_tasks() noexcept {
@@ -88,25 +81,41 @@ void Loop::Impl::destroy_tasks() noexcept {
 
 Loop::Loop(FailureHandler on_failure) : impl_(std::make_unique<Impl>()) {
   impl_->on_failure = std::move(on_failure);
-  impl_->start_tick();
+  impl_->ticker = new_timer();
+  if (!impl_->ticker) throw std::system_error(errno, std::generic_category(), "timerfd_create");
+  set_timer(impl_->ticker, tick);
+  impl_->poller.subscribe(impl_->ticker.get(), EPOLLIN, nullptr, true);
+  impl_->poller.subscribe(impl_->mailbox->descriptor(), EPOLLIN, nullptr, true);
 }
 
 Loop::~Loop() { impl_->destroy_tasks(); }
 
 void Loop::run() {
-  impl_->context.run();
-  impl_->destroy_tasks();
+  Impl& loop = *impl_;
+  while (!loop.mailbox->is_stopped()) {
+    for (const epoll_event& event : loop.poller.wait(loop.scheduled.empty())) {
+      if (Watch* watch = loop.poller.watch_of(event)) {
+        watch->hear(event.events);
+      } else if (Poller::descriptor_of(event) == loop.ticker.get()) {
+        loop.schedule_overdue();
+      } else if (Poller::descriptor_of(event) == loop.mailbox->descriptor()) {
+        for (const auto& work : loop.mailbox->take_all()) work();
+      }
+    }
+    loop.wake_scheduled();
+  }
+  loop.destroy_tasks();
 }
 
-void Loop::stop() { impl_->context.stop(); }
+void Loop::stop() { impl_->mailbox->set_stopped(true); }
 
-void Loop::post(std::function<void()> work) { asio::post(impl_->context, std::move(work)); }
+void Loop::post(std::function<void()> work) { impl_->mailbox->post(std::move(work)); }
 
 void Loop::spawn(Task<> task) { run_detached(*impl_, std::move(task)); }
 
 void Loop::run_until_done(Task<> task) {
   std::exception_ptr failure;
-  impl_->context.restart();
+  impl_->mailbox->set_stopped(false);
   spawn(stop_after(*this, std::move(task), failure));
   run();
   if (failure) std::rethrow_exception(failure);

@@ -5,20 +5,16 @@
 
 #include <cerrno>
 
+#include "transfer.hpp"
+
 namespace throttlegate::net {
 namespace {
 
 /// A short transfer means that the next would block, which saves the call that would say so.
 Transfer account(Watch& watch, Direction direction, ssize_t result, std::size_t asked) {
-  if (result > 0) {
-    const auto bytes = static_cast<std::size_t>(result);
-    if (bytes < asked) watch.exhaust(direction);
-    return {Io::moved, bytes};
-  }
-  if (result == 0) return {Io::closed};
-  if (errno != EAGAIN && errno != EINTR) return {Io::failed};
-  watch.await(direction);
-  return {Io::blocked};
+  const Transfer transfer = transfer_of(watch, direction, result);
+  if (transfer.state == Io::moved && transfer.bytes < asked) watch.exhaust(direction);
+  return transfer;
 }
 
 }  // namespace

@@ -26,8 +26,8 @@ Task<std::optional<base::Error>> Stream::start_tls(Waker& waker, TlsSession sess
 
 Io Stream::explain_tls_result(int result) {
   switch (SSL_get_error(tls_.get(), result)) {
-    case SSL_ERROR_WANT_READ: watch_.await(Direction::read); return Io::blocked;
-    case SSL_ERROR_WANT_WRITE: watch_.await(Direction::write); return Io::blocked;
+    case SSL_ERROR_WANT_READ: watch_.note_blocked(Direction::read); return Io::blocked;
+    case SSL_ERROR_WANT_WRITE: watch_.note_blocked(Direction::write); return Io::blocked;
     case SSL_ERROR_ZERO_RETURN: return Io::closed;
     default:
       // That includes a close without close_notify, which anyone on the path can cause.
@@ -53,8 +53,8 @@ Transfer Stream::read_tls(std::span<char> space) {
     total += bytes;
   } while (total < space.size() && has_buffered_tls());
 
+  // OpenSSL does not say whether it has emptied the socket, so only a read that blocks shows that.
   tls_may_have_more_ = has_buffered_tls();
-  if (total < space.size()) watch_.exhaust(Direction::read);
   return {Io::moved, total};
 }
 

@@ -1,56 +1,40 @@
 #include "throttlegate/net/watch.hpp"
 
-#include <boost/asio/posix/basic_stream_descriptor.hpp>
-#include <boost/smart_ptr/intrusive_ptr.hpp>
-
 #include "loop_impl.hpp"
 
 namespace throttlegate::net {
+namespace {
 
-/// Outlives its watch for as long as Asio holds a handler for it.
-struct Watch::Registration : Recycled {
-  Registration(Watch& watch, asio::io_context& context) : owner(&watch), descriptor(context, watch.descriptor_) {}
+constexpr std::uint32_t hang_up_events = EPOLLRDHUP | EPOLLHUP | EPOLLERR;
 
-  friend void intrusive_ptr_add_ref(Registration* self) noexcept { ++self->references; }
-  friend void intrusive_ptr_release(Registration* self) noexcept {
-    if (--self->references == 0) delete self;
-  }
+/// By direction. An error needs no handling here: the next read or write reports it.
+constexpr std::array<std::uint32_t, 2> ready_events{EPOLLIN | hang_up_events, EPOLLOUT | EPOLLHUP | EPOLLERR};
 
-  Watch* owner;
-  unsigned references = 1;
-  asio::posix::basic_stream_descriptor<Executor> descriptor;
-};
+}  // namespace
 
-struct Watch::Handler {
-  using allocator_type = RecyclingAllocator<void>;
-  [[nodiscard]] static allocator_type get_allocator() noexcept { return {}; }
-
-  // An error needs no handling here: the next read or write reports it.
-  void operator()(boost::system::error_code /*error*/) const {
-    Watch* watch = registration->owner;
-    if (watch == nullptr) return;
-    watch->states_[index(direction)] = State::ready;
-    watch->waker_->wake();
-  }
-
-  boost::intrusive_ptr<Registration> registration;
-  Direction direction;
-};
-
-void Watch::arm(Direction direction) {
-  using Wait = asio::posix::descriptor_base;
-  if (registration_ == nullptr) registration_ = new Registration(*this, loop_.impl().context);
-  registration_->descriptor.async_wait(direction == Direction::read ? Wait::wait_read : Wait::wait_write,
-                                       Handler{registration_, direction});
-  states_[index(direction)] = State::armed;
+void Watch::subscribe(Direction direction) {
+  const bool is_new = is_subscribed_ == std::array{false, false};
+  std::uint32_t events = ready_events[index(direction)];
+  for (std::size_t i = 0; i < is_subscribed_.size(); ++i) events |= is_subscribed_[i] ? ready_events[i] : 0;
+  loop_.impl().poller.subscribe(descriptor_, events, this, is_new);
+  is_subscribed_[index(direction)] = true;
 }
 
-void Watch::forget() noexcept {
-  if (registration_ == nullptr) return;
-  registration_->owner = nullptr;
-  registration_->descriptor.release();
-  intrusive_ptr_release(std::exchange(registration_, nullptr));
+void Watch::hear(std::uint32_t events) {
+  has_hung_up_ = has_hung_up_ || (events & hang_up_events) != 0;
+  bool is_awaited = false;
+  for (std::size_t i = 0; i < states_.size(); ++i) {
+    if ((events & ready_events[i]) != 0) is_awaited |= std::exchange(states_[i], State::ready) == State::armed;
+  }
+  if (is_awaited) waker_->wake();
+}
+
+void Watch::forget(bool is_closing) noexcept {
+  if (is_subscribed_ == std::array{false, false}) return;
+  loop_.impl().poller.unsubscribe(descriptor_, *this, is_closing);
+  is_subscribed_ = {};
   states_ = {};
+  has_hung_up_ = false;
 }
 
 }  // namespace throttlegate::net

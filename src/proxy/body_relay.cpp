@@ -6,6 +6,9 @@ namespace {
 /// Past this the outbox takes no more until it is empty. It is also what a retry can send again: a head and 64 KiB.
 constexpr std::size_t outbox_high_water = std::size_t{96} << 10;
 
+/// For less, a copy costs no more than the pipe's bookkeeping.
+constexpr std::uint64_t min_spliced_bytes = std::uint64_t{32} << 10;
+
 }  // namespace
 
 void BodyRelay::start(const Options& options) noexcept {
@@ -51,9 +54,36 @@ void BodyRelay::consume(bool keep_content) {
 bool BodyRelay::read(net::Stream& source) {
   if (!in_.empty()) return true;
   const net::Io result = in_.fill(source);
+  note_end_of_source(result);
+  return result != net::Io::blocked;
+}
+
+void BodyRelay::note_end_of_source(net::Io result) noexcept {
   if (result == net::Io::closed) decoder_.end_of_input();
   if (result == net::Io::failed || (result == net::Io::closed && !decoder_.done())) source_ = Source::cut;
-  return result != net::Io::blocked;
+}
+
+bool BodyRelay::is_worth_splicing(const net::Stream& source, const net::Stream& sink) const noexcept {
+  return options_.framing.kind == http::Framing::Kind::length && decoder_.content_ahead() >= min_spliced_bytes &&
+         !options_.keep_for_replay && in_.empty() && !source.is_tls() && !sink.is_tls();
+}
+
+bool BodyRelay::splice(net::Stream& source, net::Stream& sink) {
+  bool moved = false;
+  if (pipe_->empty()) {
+    const net::Transfer transfer = pipe_->fill(source, decoder_.content_ahead());
+    decoder_.skip(transfer.bytes);
+    note_end_of_source(transfer.state);
+    if (decoder_.done()) source_ = Source::complete;
+    moved = transfer.state != net::Io::blocked;
+  }
+  if (!pipe_->empty()) {
+    const net::Io result = pipe_->flush(sink);
+    sink_failed_ = result == net::Io::failed || result == net::Io::closed;
+    moved = moved || result != net::Io::blocked;
+  }
+  if (pipe_->empty()) pipe_.reset();
+  return moved;
 }
 
 void BodyRelay::decode() {
@@ -62,7 +92,16 @@ void BodyRelay::decode() {
 
 bool BodyRelay::step(net::Stream& source, net::Stream& sink) {
   if (!active()) return false;
-  bool moved = source_ == Source::open && has_room() && read(source);
+  const bool may_splice = !pipe_ && is_worth_splicing(source, sink);
+  if (may_splice && out_.empty()) {
+    if (!sink.watch().poll(net::Direction::write)) return false;
+    pipe_ = pipes_.take();
+  }
+  if (pipe_) return splice(source, sink);
+
+  // The outbox must run empty before a pipe can take over.
+  const bool reads = source_ == Source::open && (!may_splice || out_.empty());
+  bool moved = reads && has_room() && read(source);
   if (moved) decode();
   if (out_.empty() || source_failed()) return moved;
 

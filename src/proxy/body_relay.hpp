@@ -6,6 +6,7 @@
 
 #include "throttlegate/http/body.hpp"
 #include "throttlegate/net/buffer.hpp"
+#include "throttlegate/net/pipe.hpp"
 
 namespace throttlegate::proxy {
 
@@ -23,7 +24,7 @@ class BodyRelay {
     std::uint64_t max_bytes = std::numeric_limits<std::uint64_t>::max();
   };
 
-  BodyRelay(net::Inbox& in, net::Outbox& out) noexcept : in_(in), out_(out) {}
+  BodyRelay(net::Inbox& in, net::Outbox& out, net::PipeShelf& pipes) noexcept : in_(in), out_(out), pipes_(pipes) {}
 
   void start(const Options& options) noexcept;
 
@@ -42,18 +43,23 @@ class BodyRelay {
   [[nodiscard]] Source source() const noexcept { return source_; }
   [[nodiscard]] bool source_failed() const noexcept { return source_ > Source::complete; }
   [[nodiscard]] bool sink_failed() const noexcept { return sink_failed_; }
-  [[nodiscard]] bool finished() const noexcept { return source_ == Source::complete && out_.empty(); }
+  [[nodiscard]] bool finished() const noexcept { return source_ == Source::complete && !waits_for_sink(); }
   [[nodiscard]] bool active() const noexcept { return !finished() && !source_failed() && !sink_failed_; }
-  [[nodiscard]] bool waits_for_sink() const noexcept { return !out_.empty(); }
+  [[nodiscard]] bool waits_for_sink() const noexcept { return !out_.empty() || pipe_; }
   [[nodiscard]] std::uint64_t content_bytes() const noexcept { return decoder_.content_bytes(); }
 
  private:
   [[nodiscard]] bool read(net::Stream& source);
   [[nodiscard]] bool has_room() noexcept;
   void consume(bool keep_content);
+  [[nodiscard]] bool is_worth_splicing(const net::Stream& source, const net::Stream& sink) const noexcept;
+  [[nodiscard]] bool splice(net::Stream& source, net::Stream& sink);
+  void note_end_of_source(net::Io result) noexcept;
 
   net::Inbox& in_;
   net::Outbox& out_;
+  net::PipeShelf& pipes_;
+  net::PipeShelf::Loan pipe_;  ///< Between steps, only while bytes wait in it.
   Options options_;
   http::BodyDecoder decoder_;
   Source source_ = Source::complete;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "throttlegate/net/pipe.hpp"
 #include "throttlegate/policy/caller.hpp"
 #include "throttlegate/policy/logged_path.hpp"
 #include "throttlegate/proxy/worker.hpp"
@@ -32,6 +33,7 @@ struct Context {
   store::Access counts;
   std::shared_ptr<const Generation> generation;
   WorkspaceShelf workspaces;
+  net::PipeShelf pipes;
   policy::CallerFinder callers;
   double allow_sample_credit = 0;
   std::size_t being_turned_away = 0;

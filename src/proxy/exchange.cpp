@@ -21,8 +21,8 @@ Exchange::Exchange(Context& context, const Downstream& client, Workspace& worksp
       generation_(context.generation),
       config_(generation_->config()),
       request_(workspace.request),
-      upload_(workspace.from_client, workspace.to_app),
-      download_(workspace.from_app, workspace.to_client) {
+      upload_(workspace.from_client, workspace.to_app, context.pipes),
+      download_(workspace.from_app, workspace.to_client, context.pipes) {
   if (config_.log.access) started_ = std::chrono::steady_clock::now();
   space_.to_app.clear();
   space_.from_app.clear();

@@ -16,7 +16,7 @@ constexpr int max_connect_timeouts = 3;
 bool is_quiet(net::Stream& stream) {
   if (!stream.poll_readable()) return true;
   if (stream.peek() != net::Io::blocked) return false;
-  stream.watch().await(net::Direction::read);
+  stream.watch().note_blocked(net::Direction::read);
   return true;
 }
 

@@ -91,6 +91,46 @@ class BackPressure(Dialogue):
         self.assertEqual(self.app.accept().request().target, "/other")
 
 
+class LargeAnswers(Dialogue):
+    """These pass through pipes, of which a worker has only a few."""
+
+    def start_download(self, size):
+        client = self.connect(self.gate)
+        client.send(GET + "\r\n")
+        app = self.app.accept()
+        app.request()
+        app.send(OK + f"Connection: close\r\nContent-Length: {size}\r\n\r\n")
+        return client, app
+
+    def assert_download_works(self):
+        body = random.Random(2).randbytes(3 * MIB)
+        client, app = self.start_download(len(body))
+        self.meanwhile(app.send, body)
+        self.assertTrue(client.response().body == body)
+
+    def test_bytes_that_one_client_left_behind_never_reach_another(self):
+        self.client()
+        client, app = self.start_download(len(LARGE))
+        app.send_until_stalled(LARGE)
+        client.reset()
+        self.assert_download_works()
+
+    def test_more_stalled_clients_than_pipes(self):
+        self.client()
+        downloads = [self.start_download(len(LARGE)) for _ in range(10)]
+        for stalled in [self.meanwhile(app.send_until_stalled, LARGE) for _, app in downloads]:
+            stalled.result()
+        self.assert_download_works()
+        for client, _ in downloads:
+            client.reset()
+
+    def test_a_cut_one_never_looks_complete(self):
+        self.client()
+        client, app = self.start_download(2 * MIB)
+        self.meanwhile(lambda: (app.send(LARGE[:MIB]), app.close()))
+        self.assert_cut(client.with_body, client.head(), True)
+
+
 class ServerSentEvents(Dialogue):
     def stream(self):
         client, app = self.begin(GET + "\r\n")

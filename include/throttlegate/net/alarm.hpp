@@ -1,8 +1,7 @@
 #pragma once
 
-#include <memory>
-
-#include "throttlegate/net/loop.hpp"
+#include "throttlegate/net/descriptor.hpp"
+#include "throttlegate/net/watch.hpp"
 
 namespace throttlegate::net {
 
@@ -10,17 +9,15 @@ namespace throttlegate::net {
 class Alarm {
  public:
   explicit Alarm(Waker& waker);
-  Alarm(const Alarm&) = delete;
-  Alarm& operator=(const Alarm&) = delete;
-  ~Alarm();
 
   /// The waker is woken by the time that now() has reached `deadline`, and perhaps earlier. A later deadline than the
   /// pending one costs nothing, so this may be called before every wait.
   void ring_by(Instant deadline);
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  Descriptor timer_;
+  Watch watch_;
+  Instant pending_ = never;
 };
 
 }  // namespace throttlegate::net

@@ -31,6 +31,7 @@ class Stream : public Recycled {
   Stream& operator=(const Stream&) = delete;
   ~Stream() {
     if (tls_) close_tls();
+    watch_.forget(true);
   }
 
   /// Runs the handshake; after it, reads and writes go through TLS.

@@ -21,8 +21,7 @@ struct TaskResult<void> {
   void return_void() noexcept {}
 };
 
-/// A coroutine that starts when it is awaited. Unlike asio::awaitable, it keeps Asio out of the files that use it,
-/// and its frames are recycled at any depth.
+/// A coroutine that starts when it is awaited. Its frames are recycled at any depth.
 template <class T = void>
 class [[nodiscard]] Task {
  public:

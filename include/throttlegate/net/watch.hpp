@@ -24,36 +24,49 @@ class Watch {
   /// True if the descriptor is worth trying. Otherwise the waker is woken when it is.
   [[nodiscard]] bool poll(Direction direction) {
     const State state = states_[index(direction)];
-    if (state == State::exhausted) arm(direction);
+    if (state == State::exhausted) note_blocked(direction);
     return state == State::ready;
   }
 
-  /// Notes that another try would block.
+  /// Notes that another try would block, since the last one moved less than it could.
   void exhaust(Direction direction) noexcept {
-    if (states_[index(direction)] == State::ready) states_[index(direction)] = State::exhausted;
+    // A close that came with the last bytes is not announced again.
+    if (states_[index(direction)] == State::ready && !has_hung_up_) states_[index(direction)] = State::exhausted;
   }
 
-  /// Notes that a try did block, and asks to be woken.
+  /// Notes that a try has just failed with EAGAIN, and asks to be woken.
+  void note_blocked(Direction direction) {
+    if (!is_subscribed_[index(direction)]) subscribe(direction);
+    states_[index(direction)] = State::armed;
+  }
+
+  /// Asks to be woken when the descriptor is ready, even if it already is.
   void await(Direction direction) {
-    if (states_[index(direction)] != State::armed) arm(direction);
+    if (states_[index(direction)] != State::armed) subscribe(direction);
+    states_[index(direction)] = State::armed;
   }
 
-  /// Leaves the loop's poll set until the next wait.
-  void forget() noexcept;
+  /// Leaves the loop's poll set until the next wait. `is_closing` promises that the descriptor, which has no duplicate,
+  /// is closed next.
+  void forget(bool is_closing = false) noexcept;
 
  private:
+  friend class Loop;
+
   enum class State : std::uint8_t { ready, exhausted, armed };
-  struct Registration;
-  struct Handler;
 
   static constexpr std::size_t index(Direction direction) noexcept { return static_cast<std::size_t>(direction); }
-  void arm(Direction direction);
+  void subscribe(Direction direction);
+
+  /// The watch may be gone when this returns.
+  void hear(std::uint32_t events);
 
   Loop& loop_;
   Waker* waker_;
-  Registration* registration_ = nullptr;
   int descriptor_;
   std::array<State, 2> states_{};
+  std::array<bool, 2> is_subscribed_{};
+  bool has_hung_up_ = false;
 };
 
 }  // namespace throttlegate::net
