@@ -22,7 +22,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from compare import GATEWAY, UPSTREAM, WRK_SCRIPT, find, free_port, load, nginx_command, server, written
+from harness import GATEWAY, UPSTREAM, find, free_port, load, nginx_command, p99_ms_in, server, written, wrk_script
 
 WORKLOADS = {"one hot key": 1, "10,000 keys": 10_000}
 PROGRAMS = os.pathsep.join([*map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)),
@@ -61,7 +61,7 @@ def postgres() -> Iterator[str]:
 
 def measure(args: argparse.Namespace, keys: int, folder: Path, upstream: int) -> tuple[float, float]:
     """Requests a second of all gateways, and the worst 99th percentile in milliseconds."""
-    script = written(folder / "load.lua", WRK_SCRIPT.format(clients=keys, path="/api/items/7", connection="keep-alive"))
+    script = wrk_script(folder, keys)
     with contextlib.ExitStack() as running:
         store = f'{{type: postgres, url: "{running.enter_context(postgres())}", timeout: 2s, on_error: deny}}'
         ports = []
@@ -80,8 +80,7 @@ def measure(args: argparse.Namespace, keys: int, folder: Path, upstream: int) ->
         if "Socket errors" in report or "Non-2xx" in report:
             sys.exit(f"some requests were not counted:\n{report}")
         per_second += float(find(r"Requests/sec:\s+([\d.]+)", report)[1])
-        p99, unit = find(r"99%\s+([\d.]+)(us|ms|s)", report).groups()
-        p99_ms = max(p99_ms, float(p99) * {"us": 1e-3, "ms": 1, "s": 1e3}[unit])
+        p99_ms = max(p99_ms, p99_ms_in(report))
     return per_second, p99_ms
 
 

@@ -1,20 +1,10 @@
 """A system clock that the test sets, for a process that preloads clock.c."""
 
-import functools
 import struct
-import subprocess
-import tempfile
-from pathlib import Path
+
+from .preload import library
 
 EPOCH = 1_900_000_020  # t=0; a whole minute
-
-
-@functools.cache
-def _library_folder():
-    folder = tempfile.TemporaryDirectory()
-    source = Path(__file__).with_name("clock.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", f"{folder.name}/clock.so", source], check=True)
-    return folder
 
 
 class Clock:
@@ -22,7 +12,7 @@ class Clock:
         self._path = path
         path.touch()
         self.set(0)
-        self.environment = {"LD_PRELOAD": f"{_library_folder().name}/clock.so", "TEST_CLOCK": str(path),
+        self.environment = {"LD_PRELOAD": library("clock"), "TEST_CLOCK": str(path),
                             "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
     def set(self, seconds):

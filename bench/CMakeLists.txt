@@ -1,0 +1,5 @@
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(micro EXCLUDE_FROM_ALL micro.cpp)
+  target_link_libraries(micro PRIVATE throttlegate_store benchmark::benchmark)
+endif()

@@ -1,0 +1,133 @@
+"""What the benchmarks share: servers pinned to a CPU, and load from wrk, all on loopback."""
+
+import contextlib
+import re
+import shlex
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+ROOMY = 1_000_000_000
+
+WRK_SCRIPT = """
+local requests, n, tokens = {{}}, 0, {{{tokens}}}
+init = function()
+  for i = 1, {clients} do
+    requests[i] = wrk.format("GET", "{path}", {{
+      ["X-Forwarded-For"] = string.format("198.18.%d.%d", math.floor(i / 256), i % 256),
+      ["User-Agent"] = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
+      ["Accept"] = "application/json", ["Accept-Language"] = "pl,en;q=0.7",
+      ["Accept-Encoding"] = "gzip, br", ["Connection"] = "{connection}", ["Authorization"] = tokens[i]}})
+  end
+end
+request = function() n = n % #requests + 1; return requests[n] end
+"""
+
+NGINX = """
+daemon off; master_process off; pid {dir}/{name}.pid; error_log /dev/null crit;
+events {{ worker_connections 4096; }}
+http {{
+  access_log off; keepalive_requests 1000000000; sendfile on;
+  client_body_temp_path {dir}; proxy_temp_path {dir}; fastcgi_temp_path {dir};
+  uwsgi_temp_path {dir}; scgi_temp_path {dir};
+  {body}
+}}
+"""
+
+UPSTREAM = """
+server {{
+  listen 127.0.0.1:{port} backlog=4096; default_type application/json;
+  location = /api/large {{ alias {dir}/large; }}
+  location / {{ return 200 '{{"data":"{filler}"}}'; }}
+}}
+"""
+
+GATEWAY = """
+listen: 127.0.0.1:{port}
+upstream: http://127.0.0.1:{upstream}
+workers: 1
+log: {{level: error}}
+http: {{trusted_proxies: [127.0.0.0/8]}}
+store: {store}
+buckets:
+  api: {{limit: {limit}/hour, key: "{{ip}}"}}
+groups:
+  - {{name: api, prefix: /api, middleware: ["throttle:api"]}}
+"""
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+@contextlib.contextmanager
+def server(command: list[str], cpu: int, port: int) -> Iterator[subprocess.Popen[bytes]]:
+    process = subprocess.Popen(["taskset", "-c", str(cpu), *command],
+                               stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        for _ in range(500):
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                break
+            if process.poll() is not None:
+                sys.exit(f"exited with {process.returncode}: {shlex.join(command)}")
+            time.sleep(0.02)
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def written(path: Path, text: str) -> str:
+    path.write_text(text)
+    return str(path)
+
+
+def nginx_command(binary: str, folder: Path, name: str, body: str) -> list[str]:
+    conf = written(folder / f"{name}.conf", NGINX.format(dir=folder, name=name, body=body))
+    return [binary, "-e", "/dev/null", "-c", conf]
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(int((task / "schedstat").read_text().split()[0])
+               for task in Path(f"/proc/{pid}/task").iterdir()) / 1e9
+
+
+def load(port: int, script: str, seconds: int, scheme: str = "http") -> str:
+    return subprocess.run(["taskset", "-c", "1", "wrk", "-t1", "-c64", f"-d{seconds}s", "--latency",
+                           "-s", script, f"{scheme}://127.0.0.1:{port}"],
+                          capture_output=True, text=True, check=True).stdout
+
+
+def find(pattern: str, report: str) -> re.Match[str]:
+    return re.search(pattern, report) or sys.exit(f"cannot read wrk's report:\n{report}")
+
+
+def measure_load(pid: int, port: int, script: str, seconds: int, scheme: str = "http",
+                 refuses: bool = False) -> dict[str, float]:
+    """One run of wrk. It is an error unless every request is admitted or, with `refuses`, none."""
+    before = cpu_seconds(pid)
+    report = load(port, script, seconds, scheme)
+    spent = cpu_seconds(pid) - before
+    requests = int(find(r"(\d+) requests in", report)[1])
+    refused = int(found[1]) if (found := re.search(r"Non-2xx or 3xx responses: (\d+)", report)) else 0
+    if "Socket errors" in report or refused != (requests if refuses else 0):
+        sys.exit(f"wrong answers from {Path(f'/proc/{pid}/comm').read_text()}{report}")
+    return {"requests": requests, "per_cpu_second": requests / spent, "per_second": requests / seconds,
+            "p99_ms": p99_ms_in(report)}
+
+
+def p99_ms_in(report: str) -> float:
+    p99, unit = find(r"99%\s+([\d.]+)(us|ms|s)", report).groups()
+    return float(p99) * {"us": 1e-3, "ms": 1, "s": 1e3}[unit]
+
+
+def wrk_script(folder: Path, clients: int, path: str = "/api/items/7", close: bool = False,
+               tokens: Sequence[str] = ()) -> str:
+    return written(folder / "load.lua", WRK_SCRIPT.format(
+        clients=clients, path=path, connection="close" if close else "keep-alive",
+        tokens=", ".join(f'"Bearer {token}"' for token in tokens)))

@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""Measure what idle connections, a flood of keys and a large config cost the gateway, on loopback.
+
+    bench/scale.py --gateway build/release/throttlegate
+
+Needs two CPUs, and the programs that `scripts/install-packages bench` installs.
+"""
+
+import argparse
+import contextlib
+import resource
+import shutil
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import (GATEWAY, ROOMY, UPSTREAM, find, free_port, load, measure_load, nginx_command, server, written,
+                     wrk_script)
+
+IDLE_CONNECTIONS = 8000
+MAX_KEYS = 100_000
+
+NEW_KEYS_SCRIPT = """
+local n = {first}
+request = function()
+  n = n + 1
+  local address = string.format("10.%d.%d.%d", math.floor(n / 65536) % 256, math.floor(n / 256) % 256, n % 256)
+  return wrk.format("GET", "/api/items/7", {{["X-Forwarded-For"] = address}})
+end
+"""
+
+
+@dataclass(frozen=True)
+class Rig:
+    binary: str
+    folder: Path
+    upstream: int
+
+    def config(self, port: int, routes: int = 0, ranges: int = 0) -> str:
+        text = GATEWAY.format(port=port, upstream=self.upstream, limit=ROOMY, store=f"{{max_keys: {MAX_KEYS}}}")
+        proxies = "".join(f"100.{n // 100}.{n % 100 * 2}.0/24, " for n in range(ranges))
+        listed = "".join(f"      - GET /things{n}/{{id}}\n" for n in range(routes - 1))
+        text = text.replace("trusted_proxies: [", f"trusted_proxies: [{proxies}")
+        if routes:
+            text = text[:text.index("  - {name: api")] + (
+                f'  - name: api\n    prefix: /api\n    middleware: ["throttle:api"]\n    routes:\n{listed}'
+                "      - GET /items/{id}\n")
+        return written(self.folder / "gateway.yaml", text)
+
+    @contextlib.contextmanager
+    def gateway(self, routes: int = 0, ranges: int = 0) -> Iterator[tuple[int, int]]:
+        """Yields its process id and port."""
+        port = free_port()
+        with server([self.binary, "run", "--config", self.config(port, routes, ranges)], 0, port) as process:
+            yield process.pid, port
+
+
+def resident_kib(pid: int) -> int:
+    return int(find(r"Rss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
+
+
+def idle_connections(rig: Rig) -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with rig.gateway() as (pid, port), contextlib.ExitStack() as connections:
+        def add(count: int) -> int:
+            for _ in range(count):
+                client = connections.enter_context(socket.create_connection(("127.0.0.1", port)))
+                client.sendall(b"GET /api/items/7 HTTP/1.1\r\nHost: app\r\n\r\n")
+                if not client.recv(4096).startswith(b"HTTP/1.1 200"):
+                    raise SystemExit("a connection was refused; raise the limit on open files")
+            return resident_kib(pid)
+
+        before = add(10)
+        each = (add(IDLE_CONNECTIONS) - before) / IDLE_CONNECTIONS
+        print(f"{IDLE_CONNECTIONS:,} idle connections: {each:.2f} KiB each, without the kernel's share")
+
+
+def flood(rig: Rig) -> None:
+    print(f"A new key with each request, max_keys {MAX_KEYS:,}:")
+    with rig.gateway() as (pid, port):
+        sent = 0
+        while sent < 10 * MAX_KEYS:
+            script = written(rig.folder / "flood.lua", NEW_KEYS_SCRIPT.format(first=sent))
+            run = measure_load(pid, port, script, 2)
+            sent += int(run["requests"]) + 100
+            print(f"  {sent:>9,} keys {resident_kib(pid):>8,} KiB {1e6 / run['per_cpu_second']:6.2f} CPU-us a request")
+
+
+def large_configs(rig: Rig, rounds: int) -> None:
+    sizes = {"10 routes": (10, 0), "5,000 routes": (5000, 0), "1,000 trusted CIDRs": (10, 1000)}
+    script = wrk_script(rig.folder, 10_000)
+    costs: dict[str, list[float]] = {name: [] for name in sizes}
+    for _ in range(rounds):
+        for name, size in sizes.items():
+            with rig.gateway(*size) as (pid, port):
+                load(port, script, 1)
+                costs[name].append(1e6 / measure_load(pid, port, script, 2)["per_cpu_second"])
+    for name, size in sizes.items():
+        config, started = rig.config(1, *size), time.monotonic()
+        subprocess.run([rig.binary, "check", "--config", config], capture_output=True, check=True)
+        ratio = statistics.median(ours / small for ours, small in zip(costs[name], costs["10 routes"]))
+        print(f"{name:<20}{statistics.median(costs[name]):6.2f} CPU-us a request ({ratio:.2f}x), "
+              f"checked in {time.monotonic() - started:.3f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--gateway", required=True, help="the throttlegate binary")
+    parser.add_argument("--rounds", type=int, default=5, help="for the large configs; the median is shown")
+    args = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as name:
+        rig = Rig(args.gateway, Path(name), free_port())
+        body = UPSTREAM.format(port=rig.upstream, dir=rig.folder, filler="x" * 500)
+        nginx = nginx_command(shutil.which("nginx") or "/usr/sbin/nginx", rig.folder, "upstream", body)
+        with server(nginx, 1, rig.upstream):
+            idle_connections(rig)
+            flood(rig)
+            large_configs(rig, args.rounds)
+
+
+if __name__ == "__main__":
+    main()
