@@ -18,6 +18,8 @@ foreach(module IN LISTS modules)
 endforeach()
 
 # Each file under tests/wire drives the real binary over sockets.
+# The distribution's Python is the one that sees its PyJWT and Selenium.
+find_program(Python3_EXECUTABLE python3 HINTS /usr/bin)
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 file(GLOB wire_tests CONFIGURE_DEPENDS wire/test_*.py)
 foreach(file IN LISTS wire_tests)

@@ -2,10 +2,6 @@
 
 import os
 import shutil
-import sys
-
-# Debian's python3-selenium, for a python3 that is not Debian's and has none of its own.
-sys.path.append("/usr/lib/python3/dist-packages")
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service

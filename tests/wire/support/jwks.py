@@ -2,16 +2,12 @@
 
 import functools
 import json
-import sys
-
-from .apps import App
-
-# Debian's python3-jwt and python3-cryptography, for a python3 that is not Debian's and has none of its own.
-sys.path.append("/usr/lib/python3/dist-packages")
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from .apps import App
 
 SECRET = "a test secret that is as long as the digest of HS512, or longer..."
 GENERATORS = {"RSA": lambda: rsa.generate_private_key(65537, 2048),
