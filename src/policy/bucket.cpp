@@ -34,8 +34,8 @@ base::Result<std::uint32_t> parse_limit(std::string_view text) {
 /// The whole seconds in 0.DIGITS minutes, by long multiplication: binary fractions would round some a second short.
 std::uint32_t seconds_in_fraction(std::string_view digits) noexcept {
   std::uint32_t carry = 0;
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit) {
-    carry = (static_cast<std::uint32_t>(*digit - '0') * seconds_per_minute + carry) / 10;
+  for (; !digits.empty(); digits.remove_suffix(1)) {
+    carry = (static_cast<std::uint32_t>(digits.back() - '0') * seconds_per_minute + carry) / 10;
   }
   return carry;
 }
