@@ -17,6 +17,8 @@ foreach(module IN LISTS modules)
   endif()
 endforeach()
 
+add_subdirectory(fuzz)
+
 # Each file under tests/wire drives the real binary over sockets.
 # The distribution's Python is the one that sees its PyJWT and Selenium.
 find_program(Python3_EXECUTABLE python3 HINTS /usr/bin)
