@@ -110,10 +110,14 @@ TEST_F(Load, FlagsReplaceKeysAndAreNamedInErrors) {
 TEST_F(Load, TakesFilesAsPeopleSaveThem) {
   const std::string text = "listen: 127.0.0.1:1\r\nupstream: http://a\r\nworkers: 7";
   std::string utf16 = "\xFF\xFE";
-  for (const char c : text) utf16 += {c, '\0'};
+  std::string utf16_big_endian = "\xFE\xFF";
+  for (const char c : text) {
+    utf16 += {c, '\0'};
+    utf16_big_endian += {'\0', c};
+  }
   for (const std::string& saved :
-       {text, "\xEF\xBB\xBF" + text, utf16, "---\n" + text + "\n---\n", text + "\n...\n",
-        text + "\nbuckets:\ngroups:\nlog:\n# \xB3\n",
+       {text, "\xEF\xBB\xBF" + text, utf16, utf16_big_endian, text + "\t# tab\r\t\r", "---\n" + text + "\n---\n",
+        text + "\n...\n", text + "\nbuckets:\ngroups:\nlog:\n# \xB3\n",
         std::string("{\n\t\"listen\":\":1\",\"upstream\":\"http://a\",\n\t\"workers\":7}")}) {
     EXPECT_EQ(valid(saved).workers, 7U);
   }
@@ -122,6 +126,7 @@ TEST_F(Load, TakesFilesAsPeopleSaveThem) {
   expect_one(load_text("listen:\u00A0:80 # a\nupstream: http://a\n").errors, {"", "1:1", "non-breaking"});
   expect_one(load_text(",").errors, {"", "1:1", "not valid YAML"});
   expect_one(load_text(utf16.substr(2)).errors, {"", "1:1", "UTF-8"});
+  expect_one(load_text("{\\rtf1\\ansi\n" + text + "}").errors, {"", "1:1", "rich text"});
   expect_one(load(folder / "missing.yaml").errors, {"", "1:1", "No such file"});
   EXPECT_NE(load(folder).errors.at(0).find("a folder"), std::string::npos);
 }
@@ -131,6 +136,7 @@ TEST_F(Load, NamesTypingMistakes) {
       {"log:\n\tlevel: info\n", "4:1", "tab"},
       {"log:\n  level: info\n\tformat: json\n", "5:1", "tab"},
       {"log:\n  level: \u201Cinfo\u201D\n", "4:10", "curly"},
+      {"log:\n  level: \"info\u201D\n", "4:10", "curly"},
       {"log:\n\u00A0\u00A0level: info\n", "4:1", "non-breaking"},
       {"workers:2\nlog: {}\n", "3:1", "no space after \"workers:\""},
       {"workers:2\n", "3:1", "no space after \"workers:\""},
@@ -234,6 +240,29 @@ middleware: [*secret, "throttle:${CONFIG_TEST_SECRET}"]
   EXPECT_EQ(testing::PrintToString(std::pair(loaded.errors, loaded.warnings)).find("hunter2"), std::string::npos);
 }
 
+std::string repeated(std::string_view text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
+
+TEST_F(Load, BracketsInTextAreNotNesting) {
+  const std::string brackets(40, '[');
+  for (const std::string& value :
+       {"'" + brackets + "'", "\"a\n  " + brackets + "\"", "|\n  " + brackets, "a " + brackets, "a # " + brackets}) {
+    EXPECT_EQ(valid(with_addresses("x-a: " + value + "\nworkers: 7")).workers, 7U);
+  }
+}
+
+TEST_F(Load, TakesThousandsOfTrustedRanges) {
+  std::string text = with_addresses("http:\n  trusted_proxies:\n");
+  for (int i = 0; i < 2000; ++i)
+    text += "  - 10." + std::to_string(i / 256) + "." + std::to_string(i % 256) + ".0/25\n";
+  const base::CidrSet& trusted = valid(text).rules.client.trusted_proxies;
+  EXPECT_TRUE(trusted.contains(*base::Address::parse("10.7.207.127")));
+  EXPECT_FALSE(trusted.contains(*base::Address::parse("10.7.207.128")));
+}
+
 TEST_F(Load, StatesEachBound) {
   std::string aliases = "x-0: &a0 [x, x]\n";
   for (int i = 1; i < 30; ++i) {
@@ -245,6 +274,10 @@ TEST_F(Load, StatesEachBound) {
   expect_errors({{aliases, "20", "1000000 values"},
                  {"x-a: &a [*a]", "3:10", "its own anchor"},
                  {"x-a: " + std::string(40, '[') + std::string(40, ']'), "3", "32 levels"},
+                 {"x-a: " + std::string(4 << 20, '['), "3:38", "32 levels"},
+                 {"x-a: " + repeated("{a: ", 1000), "3:134", "32 levels"},
+                 {"x-a:\n" + repeated("- ", 1000), "4", "32 levels"},
+                 {"x-a: [" + repeated("a,", 1'000'001), "3", "1000000 values"},
                  {std::string(9 << 20, '#'), "1:1", "8 MiB"},
                  {throttles, "20:3", "at most 16"}});
 }

@@ -69,6 +69,7 @@ base::Result<std::string> decode_text(base::Result<std::string> bytes) {
   }
   std::string_view rest = *decoded;
   if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
+  if (rest.starts_with("{\\rtf")) return base::Error{"the file is rich text (RTF); save it as plain text in UTF-8"};
   std::string text;
   text.reserve(rest.size());
   char previous = '\0';

@@ -27,6 +27,8 @@ bool is_key(std::string_view word) { return is_word(word, "_") && !base::is_digi
 /// Walks a file line by line, value by value, knowing just enough YAML to tell quoted text from plain.
 class Scanner {
  public:
+  explicit Scanner(BracketLimits limits = {npos, npos}) : limits_(limits) {}
+
   std::optional<Mistake> scan(std::string_view line, Position position) {
     line_ = line;
     position_ = position;
@@ -37,7 +39,7 @@ class Scanner {
       return mistake(line.find('\t'), "YAML does not allow a tab in indentation; indent with spaces");
     }
     const std::size_t depth = brackets_.size();
-    for (at_ = indent; at_ < line.size() && line[at_] != '#';) {
+    for (at_ = indent; at_ < line.size() && line[at_] != '#' && !excess_;) {
       if (auto found = step(indent)) {
         brackets_.resize(std::min(depth, brackets_.size()));
         return found;
@@ -51,7 +53,15 @@ class Scanner {
     return Mistake{brackets_.back(), "the bracket that opens here is not closed; close it, with commas between items"};
   }
 
+  [[nodiscard]] const std::optional<BracketExcess>& excess() const { return excess_; }
+
  private:
+  void count(std::size_t& marks) {
+    const bool is_too_deep = brackets_.size() > limits_.depth;
+    if (++marks > limits_.values || is_too_deep) excess_ = {mistake(at_, "").position, is_too_deep};
+    ++at_;
+  }
+
   [[nodiscard]] Mistake mistake(std::size_t offset, std::string message) const {
     return {{position_.file, position_.line, offset + 1}, std::move(message)};
   }
@@ -71,7 +81,10 @@ class Scanner {
       const std::string_view address = line_.substr(at_, line_.find_first_of(" ,}", at_) - at_);
       return mistake(at_, concat("YAML reads the brackets as a list; write it in quotes: ", quote(address)));
     } else if (c == '[' || (c == '{' && !starts_placeholder())) {
-      brackets_.push_back(mistake(at_++, "").position);
+      brackets_.push_back(mistake(at_, "").position);
+      count(openings_);
+    } else if (c == ',' && !brackets_.empty()) {
+      count(commas_);
     } else if (c == ']' || c == '}') {
       if (!brackets_.empty()) brackets_.pop_back();
       ++at_;
@@ -93,7 +106,10 @@ class Scanner {
     const char mark = line_[at_++];
     while (at_ < line_.size() && line_[at_] != mark) at_ += mark == '"' && line_[at_] == '\\' ? 2 : 1;
     if (at_++ < line_.size()) return std::nullopt;
-    return mistake(start, concat("this quote is not closed; end the text with ", line_.substr(start, 1)));
+    const auto follows = [&](std::string_view curly) { return line_.find(curly, start) != npos; };
+    const bool has_curly = std::any_of(curly_quotes.begin(), curly_quotes.end(), follows);
+    return mistake(start, concat("this quote is not closed", has_curly ? ", since curly quotes close nothing" : "",
+                                 "; end the text with ", line_.substr(start, 1)));
   }
 
   /// The text that its writer took for one value, braces included.
@@ -133,6 +149,10 @@ class Scanner {
   std::size_t at_ = 0;
   std::size_t block_text_indent_ = npos;  ///< Lines indented further than this are the text after a | or >.
   std::vector<Position> brackets_;
+  BracketLimits limits_;
+  std::size_t openings_ = 0;
+  std::size_t commas_ = 0;
+  std::optional<BracketExcess> excess_;
 };
 
 }  // namespace
@@ -152,6 +172,16 @@ std::optional<std::string> find_missing_space(std::string_view text) {
   const std::string_view key = base::take_until(text, ':');
   if (!is_key(key) || text.empty() || text.starts_with("//") || text.starts_with(' ')) return std::nullopt;
   return concat("there is no space after ", quote(concat(key, ":")), "; write ", quote(concat(key, ": VALUE")));
+}
+
+std::optional<BracketExcess> find_bracket_excess(const TextFile& file, BracketLimits limits) {
+  Scanner scanner(limits);
+  Position position{.file = file.index, .line = 0};
+  for (std::string_view text = file.text; !text.empty() && !scanner.excess();) {
+    ++position.line;
+    if (scanner.scan(base::take_until(text, '\n'), position)) break;
+  }
+  return scanner.excess();
 }
 
 std::vector<Mistake> explain_syntax_error(std::string_view text, Mistake noticed) {

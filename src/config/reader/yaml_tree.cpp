@@ -19,6 +19,8 @@ constexpr std::size_t max_values = 1'000'000;
 constexpr std::size_t max_text_mib = 32;
 constexpr std::size_t max_documents = 16;
 
+std::string too_deep() { return concat("this is nested past the limit of ", max_depth, " levels; check the brackets"); }
+
 struct Extent {
   std::size_t values = 0;
   std::size_t bytes = 0;
@@ -116,9 +118,7 @@ class Builder final : public YAML::EventHandler {
 
   void open(Node::Kind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
             YAML::EmitterStyle::value style) {
-    if (open_.size() == max_depth) {
-      throw Mistake{at(mark), concat("this is nested past the limit of ", max_depth, " levels; check the brackets")};
-    }
+    if (open_.size() == max_depth) throw Mistake{at(mark), too_deep()};
     const Extent before = total_;
     Node& node = make(kind, mark, tag);
     node.is_flow = style == YAML::EmitterStyle::Flow;
@@ -205,6 +205,12 @@ class Builder final : public YAML::EventHandler {
 
 Tree::Tree(const TextFile& file, Report& report) {
   nodes_.push_back({.position = {.file = file.index}});  // The root of a file that has no document.
+  // yaml-cpp holds all that lies between two brackets, at some 200 bytes a token, before the builder sees any of it.
+  if (const auto excess = find_bracket_excess(file, {max_depth, max_values})) {
+    const std::string too_many = concat("the file is over the limit of ", max_values, " values; list fewer");
+    report.error(excess->position, excess->is_depth ? too_deep() : too_many);
+    return;
+  }
   Builder builder(file.index, nodes_, report);
   std::vector<Mistake> mistakes;
   try {
