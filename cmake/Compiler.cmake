@@ -37,6 +37,10 @@ add_link_options(LINKER:-z,relro,-z,now LINKER:--as-needed)
 if(THROTTLEGATE_SANITIZE)
   add_compile_options(-fsanitize=${THROTTLEGATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${THROTTLEGATE_SANITIZE})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 15)
+    # clang 14 cannot assemble a coroutine that has this check's prologue.
+    add_compile_options(-fno-sanitize=function)
+  endif()
   if(THROTTLEGATE_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # Asio has a fence, which TSan does not model.
     add_compile_options(-Wno-tsan)

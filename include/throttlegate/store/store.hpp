@@ -53,7 +53,7 @@ class Store {
       return call.status != Status::pending;
     }
     void await_suspend(std::coroutine_handle<> caller) noexcept { call.waiter = caller; }
-    [[nodiscard]] Status await_resume() const noexcept { return call.status; }
+    Status await_resume() const noexcept { return call.status; }
   };
 
   /// `co_await store.run(...)` suspends only if the answer is not at hand.
