@@ -41,7 +41,9 @@ namespace throttlegate::limit::sliding_window {
   if (!is_open(counter)) return {.remaining = rate.limit};
   const std::int64_t end_ms = start_ms(counter) + rate.window_ms();
   const std::int64_t overlap_ms = std::min(end_ms - now_ms, rate.window_ms());
-  const auto used = static_cast<std::uint32_t>(counter.count + divide_up(counter.extra * overlap_ms, rate.window_ms()));
+  const std::int64_t weighted = counter.count + divide_up(counter.extra * overlap_ms, rate.window_ms());
+  // Counts from a damaged file must not wrap around to a small one.
+  const auto used = static_cast<std::uint32_t>(std::min<std::int64_t>(weighted, UINT32_MAX));
   return {.count = used, .reset_s = end_ms / 1000, .remaining = rate.limit - std::min(used, rate.limit)};
 }
 

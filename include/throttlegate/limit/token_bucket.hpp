@@ -14,10 +14,12 @@
 /// 2^53.
 namespace throttlegate::limit::token_bucket {
 
-/// The debt at `mark_ms`. A bucket is at most empty, even if its capacity has just been lowered.
+/// The debt at `mark_ms`. A bucket is at most empty, even if its capacity has just been lowered or the counter
+/// comes from a damaged file.
 [[nodiscard]] constexpr std::int64_t marked_debt(const Counter& counter, Rate rate) noexcept {
-  if (counter.count >= rate.capacity()) return rate.capacity() * rate.window_ms();
-  return counter.count * rate.window_ms() + counter.extra;
+  const std::int64_t empty = rate.capacity() * rate.window_ms();
+  if (counter.count >= rate.capacity()) return empty;
+  return std::min(counter.count * rate.window_ms() + counter.extra, empty);
 }
 
 /// What is left of `debt` after `elapsed_ms`; time that runs backwards repays nothing.

@@ -137,7 +137,7 @@ class SplitCall {
       return call.status != Status::pending;
     }
     void await_suspend(std::coroutine_handle<> caller) noexcept { call.waiter = caller; }
-    [[nodiscard]] Status await_resume() const noexcept { return call.status; }
+    Status await_resume() const noexcept { return call.status; }
   };
 
   /// Once the time is up, nothing more is asked except to give back.
