@@ -17,6 +17,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# A test's loop may allocate.
+IN_TESTS = ["--checks=-performance-inefficient-string-concatenation,-performance-inefficient-vector-operation"]
 
 
 @dataclass
@@ -42,8 +44,8 @@ def check(unit: Unit, build: Path) -> bool:
     combined.write_text("".join(f'#include "{source}"\n' for source in sorted(unit.sources)))
     started = time.monotonic()
     result = subprocess.run(
-        ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", combined, "--",
-         *unit.flags, "-Wno-unknown-warning-option"], capture_output=True, text=True)
+        ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", combined,
+         *(IN_TESTS if unit.target.endswith("_test") else []), "--", *unit.flags, "-Wno-unknown-warning-option"], capture_output=True, text=True)
     passed = result.returncode == 0
     summary = f"{unit.target}: {'ok' if passed else 'FAILED'} ({time.monotonic() - started:.0f} s)"
     print(summary if passed else result.stdout + result.stderr + summary, flush=True)

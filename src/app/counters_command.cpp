@@ -99,7 +99,7 @@ ExitStatus give_up(ExitStatus status, std::string_view message) {
 }
 
 ExitStatus report_answer(const CountersOptions& options, const net::Fetched& answer) {
-  boost::json::error_code error;
+  boost::system::error_code error;
   const boost::json::value body = boost::json::parse(answer.body, error);
   const bool has_counts = answer.status == 200 && !options.resets;
   if (!body.is_object() || !body.as_object().contains(has_counts ? "limits" : "message")) {

@@ -36,7 +36,7 @@ std::optional<std::string> decode_base64(std::string_view text) {
 }
 
 boost::json::value parse_json(std::string_view text) {
-  boost::json::error_code error;
+  boost::system::error_code error;
   return boost::json::parse(text, error);
 }
 

@@ -38,7 +38,7 @@ base::Error describe_missing_list(std::string_view text) {
   return {fmt::format("this holds no routes in JSON, and begins \"{}\"; {}", base::printable(line), how_to_list)};
 }
 
-base::Error describe_broken_json(std::string_view text, std::size_t offset, const json::error_code& error) {
+base::Error describe_broken_json(std::string_view text, std::size_t offset, const boost::system::error_code& error) {
   if (error == json::error::incomplete || text.find_first_not_of(json_space, offset) == npos) {
     return {fmt::format("the list is cut short; {}", how_to_list)};
   }
@@ -111,7 +111,7 @@ base::Result<std::vector<ListedRoute>> read_route_list(std::string_view text) {
   const std::size_t begin = find_list(text);
   if (begin == npos) return describe_missing_list(text);
   json::parser parser;
-  json::error_code error;
+  boost::system::error_code error;
   const std::size_t end = begin + parser.write_some(text.data() + begin, text.size() - begin, error);
   if (error) return describe_broken_json(text, end, error);
   if (find_list(text.substr(end)) != npos) {

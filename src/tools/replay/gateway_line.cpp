@@ -19,7 +19,7 @@ std::string_view event_text(const boost::json::object& event, std::string_view n
 std::int64_t event_number(const boost::json::object& event, std::string_view name, double most) noexcept {
   const boost::json::value* value = event.if_contains(name);
   if (value == nullptr) return 0;
-  boost::json::error_code error;
+  boost::system::error_code error;
   const auto number = value->to_number<double>(error);
   return !error && number >= 0 && number <= most ? static_cast<std::int64_t>(number) : 0;
 }
@@ -29,7 +29,7 @@ std::int64_t event_number(const boost::json::object& event, std::string_view nam
 LineKind parse_gateway_line(std::string_view line, LoggedRequest& request) {
   std::array<unsigned char, 2048> room;
   boost::json::monotonic_resource memory(room.data(), room.size());
-  boost::json::error_code error;
+  boost::system::error_code error;
   const boost::json::value document = boost::json::parse(line, error, &memory);
   if (error || !document.is_object()) return LineKind::unreadable;
   const boost::json::object& event = document.get_object();
