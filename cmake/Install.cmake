@@ -3,6 +3,8 @@ include(GNUInstallDirs)
 
 configure_file(packaging/install.cmake.in install_relocated.cmake @ONLY)
 install(SCRIPT ${PROJECT_BINARY_DIR}/install_relocated.cmake)
+# A Boost from outside the system's folders must still be found.
+set_target_properties(throttlegate PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS throttlegate)
 # systemd looks in lib, also where libraries go to lib64.
 install(FILES systemd/throttlegate.socket DESTINATION lib/systemd/system)

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <tuple>
 
 #include "exchange.hpp"
 #include "heads.hpp"
@@ -69,7 +68,7 @@ net::Task<Ending> Exchange::relay_answer(upstream::Pool& pool) {
   const bool client_left = space_.plan.has_count_statuses() && (client_closed_ || client_.stream.peer_has_closed());
   const auto unearned = space_.plan.settle(answer, context_.shared.proofs, client_left);
   // A unit that cannot go back only makes its key refuse early.
-  if (!unearned.empty()) std::ignore = co_await charged_store_->run(store::Action::give_back, unearned, base::now());
+  if (!unearned.empty()) co_await charged_store_->run(store::Action::give_back, unearned, base::now());
   if (switches) co_return co_await tunnel();
 
   const bool is_event_stream =

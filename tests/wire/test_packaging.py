@@ -90,6 +90,8 @@ class InstallTree(unittest.TestCase):
 class Package(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
+        if re.search(r"=> (?!(/usr)?/lib)", output_of("ldd", BINARY)):
+            raise unittest.SkipTest("the binary uses libraries that no package provides")
         folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder,
                   "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=none")

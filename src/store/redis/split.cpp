@@ -188,7 +188,7 @@ class SplitCall {
     if (status == Status::done && !has_lost) co_return status;
 
     // A unit that cannot go back only makes its key refuse early.
-    for (Step& step : taken) std::ignore = co_await ask(Action::give_back, Steps(&step, 1));
+    for (Step& step : taken) co_await ask(Action::give_back, Steps(&step, 1));
     mark_lost(part);
     co_return status;
   }
