@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "grammar.hpp"
+#include "throttlegate/http/grammar.hpp"
 
 namespace throttlegate::http {
 namespace {

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "grammar.hpp"
 #include "head_syntax.hpp"
 #include "target.hpp"
+#include "throttlegate/http/grammar.hpp"
 
 namespace throttlegate::http {
 namespace {

@@ -1,4 +1,4 @@
-#include "grammar.hpp"
+#include "throttlegate/http/grammar.hpp"
 #include "throttlegate/http/head_parser.hpp"
 
 namespace throttlegate::http {

@@ -6,7 +6,7 @@
 #include <boost/version.hpp>
 #include <limits>
 
-#include "grammar.hpp"
+#include "throttlegate/http/grammar.hpp"
 
 namespace throttlegate::http {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "grammar.hpp"
 #include "throttlegate/base/address.hpp"
+#include "throttlegate/http/grammar.hpp"
 
 namespace throttlegate::http {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "throttlegate/base/digest.hpp"
 #include "throttlegate/base/text.hpp"
+#include "throttlegate/http/grammar.hpp"
 
 namespace throttlegate::policy {
 namespace {
@@ -33,17 +34,11 @@ constexpr std::array<Placeholder, 9> placeholders{{
 /// Counters in shared stores and state files are found by this hash, so its key never changes.
 std::uint64_t stable_hash(std::string_view text) noexcept { return base::keyed_hash({0, 0}, text); }
 
-bool is_token_character(char c) noexcept {
-  const char lower = base::to_lower(c);
-  return base::is_digit(c) || (lower >= 'a' && lower <= 'z') ||
-         std::string_view("!#$%&'*+-.^_`|~").find(c) != std::string_view::npos;
-}
-
 /// Whether a request could ever have a value under this name.
 bool is_usable_name(Source source, std::string_view name) noexcept {
   if (source == Source::query || source == Source::input)
     return name == base::trim(name) && name.find('[') == std::string_view::npos;
-  return std::all_of(name.begin(), name.end(), is_token_character);
+  return std::all_of(name.begin(), name.end(), http::is_token_char);
 }
 
 base::Result<KeyTemplate::Part> parse_placeholder(std::string_view inside) {

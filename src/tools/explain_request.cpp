@@ -5,17 +5,11 @@
 #include <algorithm>
 
 #include "throttlegate/base/text.hpp"
+#include "throttlegate/http/grammar.hpp"
 #include "throttlegate/http/head_parser.hpp"
 
 namespace throttlegate::tools {
 namespace {
-
-bool is_token_text(std::string_view text) {
-  const auto is_allowed = [](char c) {
-    return c > ' ' && c < 0x7F && std::string_view(R"("(),/:;<=>?@[\]{})").find(c) == npos;
-  };
-  return !text.empty() && std::all_of(text.begin(), text.end(), is_allowed);
-}
 
 bool gives_header(const Question& question, std::string_view name) {
   return std::any_of(question.headers.begin(), question.headers.end(),
@@ -32,7 +26,7 @@ std::string target_as_sent(std::string_view typed) {
 }
 
 base::Result<std::string> write_head(const Question& question) {
-  if (!is_token_text(question.method)) {
+  if (!http::is_token(question.method)) {
     return base::Error{fmt::format("\"{}\" is not a method; write the method first, as in GET /login",
                                    base::printable(question.method))};
   }
@@ -53,7 +47,7 @@ base::Result<std::string> write_head(const Question& question) {
   if (!gives_header(question, "Host")) head += fmt::format("Host: {}\r\n", target_as_sent(host));
   for (const std::string& header : question.headers) {
     const std::size_t colon = header.find(':');
-    if (colon == npos || !is_token_text(header.substr(0, colon)) || header.find_first_of("\r\n") != npos) {
+    if (colon == npos || !http::is_token(header.substr(0, colon)) || header.find_first_of("\r\n") != npos) {
       return base::Error{
           fmt::format("\"{}\" is not a header; write one line such as -H 'Name: value'", base::printable(header))};
     }
@@ -77,7 +71,7 @@ base::Error turned_away(unsigned status, std::string_view cause) {
 std::string_view cause_of(http::Fault fault) {
   if (fault == http::Fault::target_too_long) return "its target is too long";
   if (fault == http::Fault::head_too_large) return "its headers are too many or too large";
-  if (fault == http::Fault::not_implemented) return "its transfer coding is unknown";
+  if (fault == http::Fault::not_implemented) return "it is a CONNECT, or its transfer coding is unknown";
   return "its host, its target or one of its headers is malformed";
 }
 

@@ -4,6 +4,7 @@
 
 #include "environment.hpp"
 #include "throttlegate/config/units.hpp"
+#include "throttlegate/http/grammar.hpp"
 
 namespace throttlegate::config {
 namespace {
@@ -112,7 +113,7 @@ std::optional<std::uint64_t> Value::size(std::uint64_t least, std::uint64_t most
 
 std::optional<std::string> Value::header_name() const {
   auto header = text();
-  if (!header || is_word(*header, "!#$%&'*+-.^_`|~")) return header;
+  if (!header || http::is_token(*header)) return header;
   error(concat(shown(), " is not a header name; write the name alone, with no colon or space"));
   return std::nullopt;
 }

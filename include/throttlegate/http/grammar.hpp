@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -26,6 +27,11 @@ class CharacterClass {
 };
 
 inline constexpr CharacterClass is_token_char{"!#$%&'*+-.^_`|~"};
+
+/// Whether it can be a method, or the name of a field or a cookie.
+[[nodiscard]] inline bool is_token(std::string_view text) noexcept {
+  return !text.empty() && std::all_of(text.begin(), text.end(), is_token_char);
+}
 
 [[nodiscard]] constexpr bool is_blank(char c) noexcept { return c == ' ' || c == '\t'; }
 
