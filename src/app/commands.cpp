@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <csignal>
+#include <cstdio>
+#include <system_error>
 
 #include "daemon.hpp"
 #include "service_manager.hpp"
@@ -13,6 +16,11 @@ namespace throttlegate::app {
 
 void print_errors(const std::vector<std::string>& lines) {
   for (const std::string& line : lines) fmt::print(stderr, "{}\n", line);
+}
+
+void print_result(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
+  throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
 }
 
 ExitStatus run(RunOptions options) {
@@ -40,7 +48,7 @@ ExitStatus check(const std::string& config_file) {
   print_errors(loaded.errors);
   print_errors(loaded.warnings);
   if (!loaded.config) return bad_usage;
-  fmt::print("{}", tools::describe_routes(*loaded.config));
+  print_result(tools::describe_routes(*loaded.config));
   return fine;
 }
 

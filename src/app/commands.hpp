@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "throttlegate/app/command_line.hpp"
@@ -17,6 +18,9 @@ struct RunOptions {
 };
 
 void print_errors(const std::vector<std::string>& lines);
+
+/// Throws if standard output does not take all of it, as on a full disk.
+void print_result(std::string_view text);
 
 [[nodiscard]] ExitStatus run(RunOptions options);
 [[nodiscard]] ExitStatus check(const std::string& config_file);

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "admin_url.hpp"
+#include "commands.hpp"
 #include "throttlegate/admin/counters_query.hpp"
 #include "throttlegate/config/load.hpp"
 #include "throttlegate/config/text_file.hpp"
@@ -36,15 +37,15 @@ struct AdminDoor {
 base::Result<AdminDoor> door_from_config(const std::string& file) {
   // Neither is used here, and the file may leave them to flags or name certificates that this user cannot read.
   const config::Loaded loaded = config::load(file, {.listen = "127.0.0.1:1", .upstream = "http://127.0.0.1:1"});
-  for (const std::string& error : loaded.errors) fmt::print(stderr, "{}\n", error);
+  print_errors(loaded.errors);
   if (!loaded.config) return base::Error{"the config cannot be read; mend it, or name the gateway with --admin"};
   const config::Admin& admin = loaded.config->admin;
   if (!admin.listen) return base::Error{"the config has no admin.listen; add it, or name the gateway with --admin"};
 
   AdminDoor door{{*admin.listen}, admin.token};
   std::string& host = door.url.endpoint.host;
-  if (host == "0.0.0.0") host = "127.0.0.1";
-  if (host == "::") host = "::1";
+  // [::] takes IPv4 too, and many containers have no ::1.
+  if (host == "0.0.0.0" || host == "::") host = "127.0.0.1";
   return door;
 }
 
@@ -77,20 +78,22 @@ std::string describe_wait(const boost::json::value& unix_time) {
   return fmt::format("{}:{:02}:{:02}", left / 3600, left / 60 % 60, left % 60);
 }
 
-void print_counts(const boost::json::value& counts) {
-  fmt::print("{} in {}\n", text_at(counts, "key"), text_at(counts, "bucket"));
+std::string describe_counts(const boost::json::value& counts) {
+  std::string text = fmt::format("{} in {}\n", text_at(counts, "key"), text_at(counts, "bucket"));
   if (const auto& until = counts.at("locked_until"); !until.is_null()) {
-    fmt::print("locked out for {} more\n", describe_wait(until));
+    text += fmt::format("locked out for {} more\n", describe_wait(until));
   }
   const boost::json::array& limits = counts.at("limits").as_array();
-  if (limits.empty()) return fmt::print("nothing is counted\n");
+  if (limits.empty()) return text + "nothing is counted\n";
   constexpr std::string_view row = "{:<14} {:>10} {:>10} {:>10}  {}\n";
-  fmt::print(row, "LIMIT", "COUNT", "REMAINING", "RESETS IN", "PROFILE");
+  text += fmt::format(row, "LIMIT", "COUNT", "REMAINING", "RESETS IN", "PROFILE");
   for (const boost::json::value& each : limits) {
     const limit::Rate rate{each.at("limit").to_number<std::uint32_t>(), each.at("window_s").to_number<std::uint32_t>()};
-    fmt::print(row, config::describe_rate(rate), each.at("count").as_int64(), each.at("remaining").as_int64(),
-               describe_wait(each.at("reset")), each.as_object().contains("profile") ? text_at(each, "profile") : "-");
+    text += fmt::format(row, config::describe_rate(rate), each.at("count").as_int64(), each.at("remaining").as_int64(),
+                        describe_wait(each.at("reset")),
+                        each.as_object().contains("profile") ? text_at(each, "profile") : "-");
   }
+  return text;
 }
 
 ExitStatus give_up(ExitStatus status, std::string_view message) {
@@ -108,22 +111,26 @@ ExitStatus report_answer(const CountersOptions& options, const net::Fetched& ans
   if (answer.status == 401 && options.admin) {
     return give_up(failure, "the admin token is missing or wrong; give --token-file, or set THROTTLEGATE_ADMIN_TOKEN");
   }
+  if (answer.status == 414) return give_up(bad_usage, "the key is too long; write it as the log shows it");
   if (answer.status != 200) {
     return give_up(answer.status == 400 || answer.status == 404 ? bad_usage : failure, text_at(body, "message"));
   }
   if (options.resets) {
     // Whatever answers {"message": ...} to any request has reset nothing.
     if (text_at(body, "message") != "Reset") return give_up(failure, "nothing was reset; check the admin address");
-    fmt::print("the key is reset in {}\n", base::printable(options.bucket));
+    print_result(fmt::format("the key is reset in {}\n", base::printable(options.bucket)));
   } else if (options.json || ::isatty(STDOUT_FILENO) == 0) {
-    fmt::print("{}\n", answer.body);
+    print_result(answer.body + "\n");
   } else {
-    print_counts(body);
+    print_result(describe_counts(body));
   }
   return fine;
 }
 
 ExitStatus counters(const CountersOptions& options) {
+  if (options.bucket.empty() || options.key.empty()) {
+    return give_up(bad_usage, "--bucket or --key is empty; copy both from a ratelimit.deny event");
+  }
   const auto door = options.admin ? door_from_flags(options) : door_from_config(options.config_file);
   if (!door) return give_up(bad_usage, door.error().message);
 

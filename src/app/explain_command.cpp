@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "commands.hpp"
 #include "throttlegate/config/load.hpp"
 #include "throttlegate/tools/explain.hpp"
 
@@ -16,7 +17,7 @@ struct ExplainOptions {
 
 ExitStatus explain(const ExplainOptions& options) {
   const config::Loaded loaded = config::load(options.config_file);
-  for (const std::string& line : loaded.errors) fmt::print(stderr, "{}\n", line);
+  print_errors(loaded.errors);
   if (!loaded.config) return bad_usage;
   const auto explanation = tools::explain(*loaded.config, options.question, base::now());
   if (!explanation) {
@@ -26,7 +27,7 @@ ExitStatus explain(const ExplainOptions& options) {
   if (loaded.config->rules.identity.jwks) {
     fmt::print(stderr, "warning: explain opens no socket, so it lacks the keys of jwks_url and verifies no JWT\n");
   }
-  fmt::print("{}", options.json ? explanation->json : explanation->text);
+  print_result(options.json ? explanation->json : explanation->text);
   return fine;
 }
 

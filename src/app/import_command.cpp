@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
-
+#include "commands.hpp"
 #include "throttlegate/base/text.hpp"
 #include "throttlegate/config/text_file.hpp"
 #include "throttlegate/tools/laravel_import.hpp"
@@ -19,8 +18,7 @@ ExitStatus import_laravel(const std::string& file) {
     fmt::print(stderr, "{}: {}\n", name, imported.error().message);
     return bad_usage;
   }
-  fmt::print("{}", imported->config);
-  if (std::fflush(stdout) != 0) throw std::runtime_error("the config could not be written");
+  print_result(imported->config);
   fmt::print(stderr, "{}", imported->report);
   return fine;
 }

@@ -6,7 +6,6 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
-#include <system_error>
 
 #include "commands.hpp"
 #include "throttlegate/tools/replay.hpp"
@@ -56,8 +55,7 @@ ExitStatus replay(ReplayArguments arguments) {
 
   arguments.options.top_keys = arguments.top_keys.value_or(arguments.json ? 100 : 10);
   const tools::replay::Report report = replay_with_progress(*loaded.config, std::move(arguments.options));
-  fmt::print("{}", arguments.json ? tools::replay::to_json(report) : tools::replay::to_text(report));
-  if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the report");
+  print_result(arguments.json ? tools::replay::to_json(report) : tools::replay::to_text(report));
   return fine;
 }
 

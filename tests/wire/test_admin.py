@@ -202,6 +202,21 @@ class Access(Case):
         self.assertEqual([gateway.admin(target).status for target in ("/healthz", "/readyz", "/")], [200] * 3)
         self.assertEqual(gateway.admin(counter("127.0.0.1"), "DELETE")["WWW-Authenticate"], "Bearer")
 
+    def test_no_method_on_any_data_path_gets_past_the_guard(self):
+        rebound = {"Host": "127.0.0.1.evil.test", "User-Agent": "Mozilla/5.0"}
+        gateway = self.gateway(limited("2/hour"))
+
+        def statuses(headers):
+            return {gateway.admin(path, method, headers).status
+                    for path in ("/metrics", "/v1/status", "/v1/routes", counter("127.0.0.1"))
+                    for method in ("GET", "DELETE", "POST", "PUT", "OPTIONS")}
+
+        for headers in (rebound, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
+            self.assertEqual(statuses(headers), {403})
+        gateway.reload({**limited("2/hour"), "admin": {"listen": f"127.0.0.1:{gateway.admin_port}", "token": TOKEN}})
+        for headers in ({}, rebound, bearer(""), bearer(TOKEN[:-1])):
+            self.assertEqual(statuses(headers), {401})
+
     def test_a_page_of_another_origin_reads_and_changes_nothing(self):
         gateway = self.gateway(limited("1/hour"))
         gateway.ask()
@@ -228,7 +243,7 @@ class Command(Case):
         return gateway
 
     def test_the_config_gives_the_address_and_the_token(self):
-        for listen in (f"0.0.0.0:{self.free_port()}", f"unix:{self.folder}/admin.sock"):
+        for listen in (f"0.0.0.0:{self.free_port()}", f":{self.free_port()}", f"unix:{self.folder}/admin.sock"):
             gateway = self.start(listen)
             gateway.statuses(3)
             shown = self.counters("show", "-c", gateway.config_file)
@@ -264,6 +279,8 @@ class Command(Case):
         for words, key, status, hint in (
                 ([], "::1", 2, "--admin"), (["-c", no_admin], "::1", 2, "admin.listen"),
                 (["-c", gateway.config_file], "7", 2, "u:{user}"),
+                (["-c", gateway.config_file], "", 2, "--key is empty"),
+                (["--admin", f":{gateway.admin_port}"], "k" * 9000, 2, "too long"),
                 (["--admin", f"127.0.0.1:{self.free_port()}"], "::1", 1, "no gateway answers"),
                 (["--admin", self.app.url], "::1", 1, "check the admin address")):
             result = self.counters("reset", *words, key=key)

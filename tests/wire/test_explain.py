@@ -90,7 +90,7 @@ class Explain(Case):
         for cause, *words in [("not a method", "/a", "GET"), ("neither a path", "GET", "a\x1b"),
                               ("not an address", "GET", "/", "--peer", "1.2.3"), ("not a header", "GET", "/", "-H", "a"),
                               ("not a header", "GET", "/", "-H", "A: b\r\nC: d"), ("400", "GET", "http://a b/"),
-                              ("414", "GET", "/" + "a" * 9000)]:
+                              ("CONNECT", "CONNECT", "/"), ("414", "GET", "/" + "a" * 9000)]:
             done = self.run_explain({}, *words)
             self.assertEqual((done.returncode, done.stdout), (2, ""))
             self.assertIn(cause, done.stderr)
