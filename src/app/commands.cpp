@@ -10,6 +10,7 @@
 #include "daemon.hpp"
 #include "service_manager.hpp"
 #include "throttlegate/net/fetch.hpp"
+#include "throttlegate/store/postgres.hpp"
 #include "throttlegate/tools/route_table.hpp"
 
 namespace throttlegate::app {
@@ -34,7 +35,7 @@ ExitStatus run(RunOptions options) {
     demo_socket = std::move(listening.sockets.front());
   }
 
-  const config::Loaded loaded = config::load(options.config_file, options.overrides);
+  const config::Loaded loaded = config::load(options.config_file, options.overrides, store::check_postgres_url);
   print_errors(loaded.errors);
   if (!loaded.config) return bad_usage;
 
@@ -44,7 +45,7 @@ ExitStatus run(RunOptions options) {
 }
 
 ExitStatus check(const std::string& config_file) {
-  const config::Loaded loaded = config::load(config_file);
+  const config::Loaded loaded = config::load(config_file, {}, store::check_postgres_url);
   print_errors(loaded.errors);
   print_errors(loaded.warnings);
   if (!loaded.config) return bad_usage;

@@ -9,6 +9,7 @@
 #include "demo_app.hpp"
 #include "machine.hpp"
 #include "service_manager.hpp"
+#include "throttlegate/store/postgres.hpp"
 
 namespace throttlegate::app {
 namespace {
@@ -119,7 +120,7 @@ void Daemon::reload() {
 
   config::Loaded loaded;
   try {
-    loaded = config::load(options_.config_file, options_.overrides);
+    loaded = config::load(options_.config_file, options_.overrides, store::check_postgres_url);
     files_.watch(loaded.files);
     if (loaded.config) snapshots_.make(loaded.config);
   } catch (const std::exception& error) {

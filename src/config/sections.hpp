@@ -30,7 +30,7 @@ void read_log(const Value& value, Config& config);
 void read_http(const Value& value, Config& config);
 
 /// `store` and `scope`.
-void read_store(const Mapping& root, Config& config);
+void read_store(const Mapping& root, UrlCheck check_postgres_url, Config& config);
 void read_identity(const Value& value, Config& config);
 [[nodiscard]] NamedBuckets read_buckets(const Value& value, Enforcement enforcement, Config& config);
 

@@ -56,7 +56,7 @@ void read_redis(const Mapping& section, const Secret& url, Redis& redis) {
   if (!redis.password.empty()) section["auth"].error("the URL has a password too; remove that, or auth");
 }
 
-void read_server(const Mapping& section, Store& store) {
+void read_server(const Mapping& section, UrlCheck check_postgres_url, Store& store) {
   using OnError = Store::OnError;
   store.timeout = section["timeout"].duration(base::Duration(1)).value_or(store.timeout);
   store.on_error = section["on_error"]
@@ -71,14 +71,16 @@ void read_server(const Mapping& section, Store& store) {
   if (!url) return;
   if (is_redis) return read_redis(section, *url, store.redis);
   if (!url->text.starts_with("postgres://") && !url->text.starts_with("postgresql://")) {
-    url->source.error("this is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE");
+    return url->source.error("this is not a PostgreSQL URL; write postgres://USER:PASSWORD@HOST:PORT/DATABASE");
   }
+  const std::string fault = check_postgres_url != nullptr ? check_postgres_url(url->text) : "";
+  if (!fault.empty()) return url->source.error("store.url " + fault);
   store.postgres_url = url->text;
 }
 
 }  // namespace
 
-void read_store(const Mapping& root, Config& config) {
+void read_store(const Mapping& root, UrlCheck check_postgres_url, Config& config) {
   Store& store = config.store;
   const Mapping section = root["store"].mapping(
       {"type", "max_keys", "state_file", "url", "url_file", "ca_file", "auth", "timeout", "on_error"});
@@ -93,7 +95,7 @@ void read_store(const Mapping& root, Config& config) {
 
   store.max_keys = section["max_keys"].number<std::size_t>(1, 1'000'000'000).value_or(store.max_keys);
   if (store.type == StoreType::memory) read_state_file(section["state_file"], store);
-  if (store.is_shared()) read_server(section, store);
+  if (store.is_shared()) read_server(section, check_postgres_url, store);
 }
 
 }  // namespace throttlegate::config

@@ -25,7 +25,12 @@ struct Loaded {
   std::vector<std::filesystem::path> files;  ///< Every file that was read or tried, the config first.
 };
 
-/// Reads and checks a config file, and reports all its errors in one go. Opens no socket.
-[[nodiscard]] Loaded load(const std::filesystem::path& file, const Overrides& overrides = {});
+/// What is wrong with a URL, in words that follow its key's name and quote nothing; empty if nothing is.
+using UrlCheck = std::string (*)(const std::string& url);
+
+/// Reads and checks a config file, and reports all its errors in one go. Opens no socket. Only the store knows
+/// libpq, so a PostgreSQL URL is checked beyond its scheme only with `check_postgres_url`.
+[[nodiscard]] Loaded load(const std::filesystem::path& file, const Overrides& overrides = {},
+                          UrlCheck check_postgres_url = nullptr);
 
 }  // namespace throttlegate::config

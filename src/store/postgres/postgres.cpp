@@ -59,6 +59,11 @@ class Server final : public SharedStore {
 }  // namespace
 }  // namespace postgres
 
+std::string check_postgres_url(const std::string& url) {
+  const base::Result<postgres::Url> parsed = postgres::parse_url(url);
+  return parsed ? std::string() : parsed.error().message;
+}
+
 std::unique_ptr<SharedStore> make_postgres(const SharedOptions& options) {
   base::Result<postgres::Url> url = postgres::parse_url(options.settings.postgres_url);
   if (!url) throw std::runtime_error("store.url " + url.error().message);
