@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 
 from support import Traffic, limited, wait_for
 from support.postgres import PASSWORD, Postgres, PostgresCase
@@ -46,6 +47,12 @@ class Faults(PostgresCase):
         self.assert_degraded(gateway, 'database "later" does not exist')
         self.server.sql("CREATE DATABASE later")
         self.assertEqual(self.counting(gateway).quota, (100, 99))
+
+    def test_the_first_request_outwaits_a_timeout_that_is_too_short_to_connect(self):
+        with self.server.frozen():
+            started = time.monotonic()
+            self.assertEqual(self.start(timeout="1ms").ask().status, 503)
+            self.assertGreaterEqual(time.monotonic() - started, 0.45)
 
     def test_a_full_disk_or_memory_is_an_outage(self):
         gateway = self.start({**limited("100/day"), "workers": 1})
@@ -101,7 +108,8 @@ class Faults(PostgresCase):
             store = {"type": "postgres", "url": self.server.url("a", password=password)}
             config = {"listen": f"127.0.0.1:{self.free_port()}", "admin": {"listen": f"127.0.0.1:{self.free_port()}"},
                       "upstream": self.app.url, "store": store}
-            done = self.command("run", "--config", self.file("gateway.yaml", json.dumps(config)))
-            self.assertNotEqual(done.returncode, 0)
-            self.assertIn("url", done.stdout + done.stderr)
-            self.assertNotIn(PASSWORD, done.stdout + done.stderr)
+            for command in "run", "check":
+                done = self.command(command, "--config", self.file("gateway.yaml", json.dumps(config)))
+                self.assertEqual(done.returncode, 2)
+                self.assertRegex(done.stderr, r"gateway.yaml:1:\d+: store.url")
+                self.assertNotIn(PASSWORD, done.stdout + done.stderr)

@@ -66,6 +66,22 @@ class Cluster(RedisCase):
         self.assertEqual(list(traffic.close()), [200])
         self.assertEqual(gateway.ask().quota, (9, 7))
 
+    def test_a_replica_is_found_when_every_master_is_lost(self):
+        master = self.shard()
+        master("cluster", "addslotsrange", 0, 16383)
+        replica = self.shard(meets=master)
+        wait_for(lambda: replica("cluster", "replicate", master.id) == "OK", "introduction")
+        wait_for(lambda: "connected" in replica("role").split(), "replication")
+        wait_for(lambda: master("set", "spare", 1) == "OK" and replica.id in master("cluster", "slots"), "known replica")
+        gateway = self.gateway_on(master.url, {**limited("9/hour"), "workers": 1})
+        self.assertEqual(gateway.ask().quota, (9, 8))
+        wait_for(lambda: len(replica.keys()) == 2, "replicated count")
+        master.close()
+        gateway.wait_for_event("ratelimit.degraded")
+        replica("cluster", "failover", "takeover")
+        self.assertEqual(wait_for(lambda: gateway.ask().quota, "successor"), (9, 7))
+        gateway.wait_for_event("ratelimit.recovered")
+
     def test_one_endpoint_that_blocks_cluster_commands_and_answers_crossslot(self):
         node = self.shard()
         node("cluster", "addslotsrange", 0, 16383)

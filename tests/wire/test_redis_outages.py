@@ -1,5 +1,7 @@
 """Redis fails in each of its ways, and comes back."""
 
+import time
+
 from support import Traffic, limited, wait_for
 from support.redis import RedisCase, stranger
 
@@ -77,3 +79,24 @@ class Outages(RedisCase):
         self.assertIsNone(gateway.ask().quota)
         gateway.wait_for_event("ratelimit.recovered")
         self.assertEqual(gateway.ask().quota, (9, 7))
+
+    def test_a_demoted_master_is_left_for_the_one_that_it_names_until_that_is_lost(self):
+        old = self.redis()
+        new = self.redis("--replicaof", "127.0.0.1", old.port)
+        gateway = self.gateway_on(old.url, {**limited("9/hour"), "workers": 1})
+        self.assertEqual(gateway.ask().quota, (9, 8))
+        wait_for(new.keys, "replicated count")
+        new("replicaof", "no", "one")
+        old("replicaof", "127.0.0.1", new.port)
+        self.assertEqual(wait_for(lambda: gateway.ask().quota, "successor"), (9, 7))
+        new.close()
+        old("replicaof", "no", "one")
+        self.assertEqual(wait_for(lambda: gateway.ask().quota, "return to the URL")[0], 9)
+
+    def test_the_first_request_outwaits_a_timeout_that_is_too_short_to_connect(self):
+        redis = self.redis()
+        redis.freeze()
+        started = time.monotonic()
+        gateway = self.gateway_on(redis.url, limited("9/hour"), timeout="1ms", on_error="deny")
+        self.assertEqual(gateway.ask().status, 503)
+        self.assertGreaterEqual(time.monotonic() - started, 0.45)

@@ -17,7 +17,13 @@ constexpr std::chrono::seconds shortest_healthy_life{1};
 }  // namespace
 
 WorkerStore::WorkerStore(net::Loop& loop, const Url& url, const SharedOptions& options)
-    : url_(url), options_(options), breaker_(options.outages), sender_(loop), timekeeper_(loop), alarm_(timekeeper_) {
+    : url_(url),
+      options_(options),
+      patience_(loop, options.settings.timeout),
+      breaker_(options.outages),
+      sender_(loop),
+      timekeeper_(loop),
+      alarm_(timekeeper_) {
   loop.post([this, &loop] {
     loop.spawn(watch_deadlines());
     loop.spawn(stay_connected());
@@ -29,7 +35,7 @@ void WorkerStore::submit(Call& call) {
   if (breaker_.is_open() || waiting_.size() >= most_waiting || call.steps.size() > limit::max_steps) {
     return call.finish(Status::unavailable);
   }
-  waiting_.push_back({&call, net::now() + options_.settings.timeout});
+  waiting_.push_back({&call, patience_.deadline(net::now())});
   alarm_.ring_by(waiting_.back().deadline);
   // Not at once, so that the requests that arrived together leave together.
   if (waiting_.size() == 1 && sent_.empty()) sender_.wake_soon();

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "../patience.hpp"
 #include "database.hpp"
 #include "throttlegate/net/alarm.hpp"
 #include "throttlegate/store/shared.hpp"
@@ -33,6 +34,7 @@ class WorkerStore final : public Store {
 
   const Url& url_;
   const SharedOptions& options_;
+  Patience patience_;
   Breaker breaker_;
   net::Waker sender_;
   net::Waker timekeeper_;

@@ -78,7 +78,7 @@ net::Task<> Node::keep_connected() {
 net::Task<> Node::bound_wait_for_connection() {
   for (;;) {
     if (const Request* oldest = pipeline_.oldest_waiting(); oldest != nullptr && !is_connected_) {
-      const net::Instant deadline = oldest->queued_at + context_.settings().timeout;
+      const net::Instant deadline = router_.patience().deadline(oldest->queued_at);
       if (net::now() < deadline) {
         queue_alarm_.ring_by(deadline);
       } else {
@@ -91,7 +91,9 @@ net::Task<> Node::bound_wait_for_connection() {
 
 net::Task<Fault> Node::prepare(Connection& connection) {
   const net::Instant deadline = net::now() + std::max(context_.settings().timeout, least_time_to_connect);
-  Fault fault = co_await connection.open(address_, deadline);
+  const std::optional<base::Endpoint> successor = std::exchange(successor_, std::nullopt);
+  dialled_ = successor.value_or(address_);
+  Fault fault = co_await connection.open(dialled_, deadline);
   if (fault) co_return fault;
 
   append_command(connection.commands(), {"CLUSTER", "SLOTS"});
@@ -106,8 +108,17 @@ net::Task<Fault> Node::prepare(Connection& connection) {
   append_probe(connection.commands(), key);
   const base::Result<Reply> probe = co_await connection.exchange(deadline);
   if (!probe) co_return probe.error();
-  if (!BatchReply::parse(text_of(**probe), 0) && !is_redirection(error_code(**probe))) co_return complaint(**probe);
+  const std::string_view code = error_code(**probe);
+  if (code == "READONLY" && !router_.has_slot_map()) co_await find_successor(connection, deadline);
+  if (!BatchReply::parse(text_of(**probe), 0) && !is_redirection(code)) co_return complaint(**probe);
+  successor_ = successor;
   co_return std::nullopt;
+}
+
+net::Task<> Node::find_successor(Connection& connection, net::Instant deadline) {
+  append_command(connection.commands(), {"ROLE"});
+  const base::Result<Reply> role = co_await connection.exchange(deadline);
+  if (role) successor_ = parse_live_master(**role);
 }
 
 net::Task<Fault> Node::converse(Connection& connection) {
@@ -148,6 +159,7 @@ net::Task<Fault> Node::converse(Connection& connection) {
 
 void Node::keep_up(Connection& connection) {
   if (connection.renew_credentials()) pipeline_.expect(Pipeline::Command::sign_in);
+  if (router_.take_turn_to_refresh()) ask_for_slot_map();
   if (pipeline_.is_empty() && net::now() >= last_reply_ + ping_after) {
     append_command(connection.commands(), {"PING"});
     pipeline_.expect(Pipeline::Command::unchecked);
@@ -217,7 +229,7 @@ Fault Node::take_refusal(const Pipeline::Awaited& batch, const redisReply& reply
 }
 
 void Node::fail(std::string_view reason) {
-  breaker_.trip(address_.text() + ": " + std::string(reason));
+  breaker_.trip(dialled_.text() + ": " + std::string(reason));
   pipeline_.fail_waiting();
   router_.look_for_successor(*this);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "connection.hpp"
@@ -38,6 +39,7 @@ class Node {
   net::Task<> keep_connected();
   net::Task<> bound_wait_for_connection();
   net::Task<Fault> prepare(Connection& connection);
+  net::Task<> find_successor(Connection& connection, net::Instant deadline);
   net::Task<Fault> converse(Connection& connection);
 
   [[nodiscard]] Fault take_replies(Connection& connection);
@@ -49,6 +51,8 @@ class Node {
   Router& router_;
   Context& context_;
   base::Endpoint address_;
+  base::Endpoint dialled_ = address_;
+  std::optional<base::Endpoint> successor_;  ///< The master that a demoted server named, for as long as it works.
   net::Waker waker_;
   net::Alarm alarm_{waker_};
   net::Waker queue_waker_;

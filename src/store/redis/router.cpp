@@ -11,10 +11,12 @@ namespace {
 
 /// As many masters as a Cluster is designed for.
 constexpr std::size_t most_nodes = 1000;
+constexpr base::Duration refresh_interval = std::chrono::seconds(30);
 
 }  // namespace
 
-Router::Router(Context& context, net::Loop& loop) : context_(context), loop_(loop) {
+Router::Router(Context& context, net::Loop& loop)
+    : context_(context), loop_(loop), patience_(loop, context.settings().timeout) {
   nodes_.push_back(std::make_unique<Node>(*this, context, loop, context.settings().redis.address));
 }
 
@@ -42,6 +44,8 @@ void Router::learn_slot_map(const Node& asked, const redisReply& reply) {
     is_sharded_ = true;
     owners_.assign(slot_count, 0);
     for (const SlotRange& range : parse_slot_map(reply, asked.address().host)) assign(range);
+    replicas_ = parse_replicas(reply, asked.address().host);
+    next_refresh_ = net::now() + refresh_interval;
   } else if (&asked == &seed()) {
     owners_.clear();
   } else {
@@ -76,6 +80,12 @@ Router::NodeIndex Router::index_of(const base::Endpoint& address) {
   return static_cast<NodeIndex>(nodes_.size() - 1);
 }
 
+bool Router::take_turn_to_refresh() noexcept {
+  if (owners_.empty() || net::now() < next_refresh_) return false;
+  next_refresh_ = net::now() + refresh_interval;
+  return true;
+}
+
 void Router::look_for_successor(const Node& failed) {
   if (owners_.empty()) return;
   for (std::size_t tried = 0; tried < nodes_.size(); ++tried) {
@@ -83,8 +93,9 @@ void Router::look_for_successor(const Node& failed) {
     Node& node = *nodes_[last_asked_];
     if (node.is_connected()) return node.ask_for_slot_map();
   }
-  // Every master that was known may be gone, while the configured name leads to their successors.
+  // Every master that was known may be gone, while the configured name or a replica leads to their successors.
   if (&failed != &seed()) seed().set_wanted(true);
+  if (!replicas_.empty()) node_at(replicas_[replicas_tried_++ % replicas_.size()]).set_wanted(true);
 }
 
 std::string Router::probe_key(const Node& node) const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "../patience.hpp"
 #include "context.hpp"
 #include "node.hpp"
 #include "slots.hpp"
@@ -19,6 +20,8 @@ class Router final : public Store {
   void submit(Call& call) override;
   void route(const Request& request);
 
+  [[nodiscard]] const Patience& patience() const noexcept { return patience_; }
+
   /// Whether a command may name only one key.
   [[nodiscard]] bool is_sharded() const noexcept { return is_sharded_; }
   void note_shards() noexcept { is_sharded_ = true; }
@@ -27,10 +30,15 @@ class Router final : public Store {
   void learn_slot_map(const Node& asked, const redisReply& reply);
   void learn_move(const SlotRange& range);
 
+  /// Whether the caller should ask for the slot map, which is how a replica that has joined becomes known.
+  [[nodiscard]] bool take_turn_to_refresh() noexcept;
+
   /// Asks another server who holds the slots, since a replica may have taken over from `failed`.
   void look_for_successor(const Node& failed);
 
   [[nodiscard]] Node& node_at(const base::Endpoint& address) { return *nodes_[index_of(address)]; }
+
+  [[nodiscard]] bool has_slot_map() const noexcept { return !owners_.empty(); }
 
   /// A key that `node` holds and no step has; empty if it holds no slot.
   [[nodiscard]] std::string probe_key(const Node& node) const;
@@ -45,9 +53,13 @@ class Router final : public Store {
 
   Context& context_;
   net::Loop& loop_;
+  Patience patience_;
   std::vector<std::unique_ptr<Node>> nodes_;  ///< The first is the seed: the configured address.
   std::vector<NodeIndex> owners_;             ///< By slot; the seed where none is known, and empty without a Cluster.
+  std::vector<base::Endpoint> replicas_;
+  net::Instant next_refresh_;
   std::size_t last_asked_ = 0;
+  std::size_t replicas_tried_ = 0;
   std::string key_;
   bool is_sharded_ = false;
 };

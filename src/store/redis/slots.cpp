@@ -1,5 +1,6 @@
 #include "slots.hpp"
 
+#include <algorithm>
 #include <boost/crc.hpp>
 #include <charconv>
 #include <span>
@@ -7,12 +8,17 @@
 namespace throttlegate::store::redis {
 namespace {
 
+std::optional<base::Endpoint> checked_address(std::string_view host, long long port, std::string_view asked_host) {
+  if (host.empty()) host = asked_host;
+  if (port < 1 || port > UINT16_MAX || host.empty() || host == "?") return {};
+  return base::Endpoint{.host = std::string(host), .port = static_cast<std::uint16_t>(port)};
+}
+
 std::optional<SlotRange> checked_range(long long first, long long last, std::string_view host, long long port,
                                        std::string_view asked_host) {
-  if (first < 0 || first > last || last >= slot_count || port < 1 || port > UINT16_MAX || host == "?") return {};
-  return SlotRange{static_cast<Slot>(first),
-                   static_cast<Slot>(last),
-                   {.host = std::string(host.empty() ? asked_host : host), .port = static_cast<std::uint16_t>(port)}};
+  std::optional<base::Endpoint> master = checked_address(host, port, asked_host);
+  if (first < 0 || first > last || last >= slot_count || !master) return {};
+  return SlotRange{static_cast<Slot>(first), static_cast<Slot>(last), *std::move(master)};
 }
 
 long long number_or_negative(std::string_view text) noexcept {
@@ -57,6 +63,28 @@ std::vector<SlotRange> parse_slot_map(const redisReply& reply, std::string_view 
     if (range) ranges.push_back(*std::move(range));
   }
   return ranges;
+}
+
+std::vector<base::Endpoint> parse_replicas(const redisReply& reply, std::string_view asked_host) {
+  constexpr std::size_t most_replicas = 32;
+  std::vector<base::Endpoint> replicas;
+  for (const redisReply* item : items_of(reply)) {
+    const std::span<redisReply*> fields = items_of(*item);
+    for (std::size_t i = 3; i < fields.size() && replicas.size() < most_replicas; ++i) {
+      const std::span<redisReply*> node = items_of(*fields[i]);
+      if (node.size() < 2) continue;
+      const auto address = checked_address(text_of(*node[0]), number_or_negative(*node[1]), asked_host);
+      if (address && std::find(replicas.begin(), replicas.end(), *address) == replicas.end())
+        replicas.push_back(*address);
+    }
+  }
+  return replicas;
+}
+
+std::optional<base::Endpoint> parse_live_master(const redisReply& reply) {
+  const std::span<redisReply*> fields = items_of(reply);
+  if (fields.size() < 4 || text_of(*fields[0]) != "slave" || text_of(*fields[3]) != "connected") return {};
+  return checked_address(text_of(*fields[1]), number_or_negative(*fields[2]), {});
 }
 
 }  // namespace throttlegate::store::redis

@@ -8,7 +8,7 @@
 #include "resp.hpp"
 #include "throttlegate/base/address.hpp"
 
-/// How a Cluster spreads keys over its masters, and how it says so.
+/// How a Cluster spreads keys over its masters, and how servers say who those are.
 namespace throttlegate::store::redis {
 
 using Slot = std::uint16_t;
@@ -29,5 +29,11 @@ struct SlotRange {
 
 /// Reads the answer to CLUSTER SLOTS, without the ranges that make no sense.
 [[nodiscard]] std::vector<SlotRange> parse_slot_map(const redisReply& reply, std::string_view asked_host);
+
+/// The replicas in that answer, each once.
+[[nodiscard]] std::vector<base::Endpoint> parse_replicas(const redisReply& reply, std::string_view asked_host);
+
+/// Reads the answer to ROLE: the master, if this is a replica that is connected to one.
+[[nodiscard]] std::optional<base::Endpoint> parse_live_master(const redisReply& reply);
 
 }  // namespace throttlegate::store::redis

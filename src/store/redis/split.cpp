@@ -104,7 +104,7 @@ void mark_lost(Steps steps) noexcept {
 class SplitCall {
  public:
   SplitCall(Router& router, Context& context, const Call& call) noexcept
-      : router_(router), context_(context), call_(call), deadline_(net::now() + context.settings().timeout) {}
+      : router_(router), context_(context), call_(call), deadline_(router.patience().deadline(net::now())) {}
 
   net::Task<Status> run() {
     const bool charges = call_.action == Action::charge;
