@@ -1,4 +1,4 @@
-"""Measures `throttlegate replay` on a generated log: lines a second of CPU time, and peak memory."""
+"""Measures `throttlegate replay` on a generated log: lines a second, CPU time and peak memory."""
 
 import argparse
 import gzip
@@ -72,14 +72,17 @@ def packed(log: Path) -> Path:
 
 def measure(name: str, binary: Path, log: Path, lines: int) -> None:
     command = [str(binary), "replay", "--config", str(ROOT / "config/fonoteka.yaml"), "--json", str(log)]
+    started = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.monotonic() - started
     if status != 0 or json.loads(output)["requests"] != lines:
         raise SystemExit(f"{name}: the replay did not read every line")
-    seconds = usage.ru_utime + usage.ru_stime
-    print(f"| {name} | {seconds:.2f} s | {lines / seconds:,.0f} | {usage.ru_maxrss // 1024} MiB |", flush=True)
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    print(f"| {name} | {seconds:.2f} s | {lines / seconds:,.0f} | {cpu_seconds:.2f} s | "
+          f"{usage.ru_maxrss // 1024} MiB |", flush=True)
 
 
 def main() -> None:
@@ -88,7 +91,7 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=2_000_000)
     parser.add_argument("--clients", type=int, default=50_000)
     options = parser.parse_args()
-    print("| Log | CPU time | Lines a second | Peak memory |\n|---|---|---|---|")
+    print("| Log | Wall time | Lines a second | CPU time | Peak memory |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         log = write_log(Path(folder, "access.log"), combined, options.lines, options.clients)
         measure("combined", options.binary, log, options.lines)

@@ -215,6 +215,14 @@ void MemoryTable::run(Action action, std::span<limit::Step> steps, base::Time no
   }
 }
 
+void MemoryTable::resize(std::size_t max_keys, base::Time now) {
+  if (file_) throw std::logic_error("a table in a file cannot be resized");
+  const std::span<CounterSet> resized = map_sets(max_keys);
+  for (const CounterSet& set : sets_) stripes_[0].evictions += set.copy_into(resized, now);
+  ::munmap(sets_.data(), sets_.size_bytes());
+  sets_ = resized;
+}
+
 std::size_t MemoryTable::size() const noexcept {
   std::size_t total = 0;
   for (CounterSet& set : sets_) total += set.size();

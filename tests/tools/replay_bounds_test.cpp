@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "tools/replay/growing_table.hpp"
 #include "tools/replay/key_peaks.hpp"
 #include "tools/replay/refused_keys.hpp"
 #include "tools/replay/reorder_window.hpp"
@@ -21,10 +22,15 @@ class Reordering : public testing::Test {
     given.emplace_back(second, given.size());
   }
 
+  void note_release(const PackedRequest& packed) {
+    LoggedRequest request;
+    packed.unpack(request);
+    released.emplace_back(base::unix_seconds(request.time), request.status);
+  }
+
   Arrivals given;
   Arrivals released;
-  ReorderWindow window{[this](const auto& each) { released.emplace_back(base::unix_seconds(each.time), each.status); },
-                       100};
+  ReorderWindow window{[this](const auto& each) { note_release(each); }, 100};
 };
 
 TEST_F(Reordering, IsAStableSortWithinTheWindow) {
@@ -54,6 +60,20 @@ TEST_F(Reordering, AnOlderLogKeepsItsOwnTimes) {
   window.finish();
   EXPECT_EQ(released, given);
   EXPECT_EQ(window.jumps_back(), 2U);
+}
+
+TEST(GrowingTable, KeepsEveryCountAsItGrows) {
+  const limit::Rule rule{.rates = {{5, 60}}};
+  GrowingTable table(1'000'000);
+  for (const std::uint32_t round : {1U, 2U}) {
+    for (int i = 0; i < 20000; ++i) {
+      const std::string key = std::to_string(i);
+      limit::Step step{.rule = &rule, .key = {key}};
+      table.run(store::Action::charge, {&step, 1}, base::Time(std::chrono::seconds(1000)));
+      ASSERT_EQ(step.tallies[0].count, round);
+    }
+  }
+  EXPECT_EQ(table.evictions(), 0U);
 }
 
 TEST(RefusedKeys, AreExactUntilFullAndThenKeepTheHeavyOnes) {

@@ -35,6 +35,10 @@ class MemoryTable {
   /// Acts on all of `steps` atomically, and allocates nothing. Throws std::length_error beyond limit::max_steps.
   void run(Action action, std::span<limit::Step> steps, base::Time now);
 
+  /// Moves the counters that have not expired to new room for `max_keys`. Not for a table in a file, and alone among
+  /// these functions not for one that other threads use.
+  void resize(std::size_t max_keys, base::Time now);
+
   /// Counters held, with the expired ones that are not yet swept. Visits every set, so it is not for each request.
   [[nodiscard]] std::size_t size() const noexcept;
 

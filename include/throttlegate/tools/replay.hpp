@@ -21,7 +21,7 @@ struct Options {
   std::vector<std::string> logs;  ///< "-" is standard input.
   std::string host;               ///< For lines that name none.
   std::size_t top_keys = 10;
-  std::function<void(const Progress&)> on_progress;
+  std::function<void(const Progress&)> on_progress;  ///< Called on the thread that reads, one call at a time.
 };
 
 struct RefusedKey {

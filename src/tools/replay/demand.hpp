@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "growing_table.hpp"
 #include "throttlegate/policy/plan.hpp"
-#include "throttlegate/store/memory.hpp"
 
 namespace throttlegate::tools::replay {
 
@@ -27,7 +27,7 @@ class Demand {
  private:
   [[nodiscard]] const limit::Rule& without_limit(const limit::Rule& rule);
 
-  store::MemoryTable table_;
+  GrowingTable table_;
   std::unordered_map<const limit::Rule*, limit::Rule> rules_;
   std::vector<limit::Step> steps_;
 };

@@ -9,27 +9,28 @@
 namespace throttlegate::tools::replay {
 
 void KeyPeaks::add(const limit::Step& step) {
-  const auto raise = [&step](Peaks& peaks) {
-    for (std::size_t rate = 0; rate < step.rule->rates.size(); ++rate) {
-      peaks[rate] = std::max(peaks[rate], step.tallies[rate].count);
-    }
-  };
-  raise(highest_);
-
   // No secret goes into the hash, so that every run takes the same sample.
   const std::uint64_t hash = base::keyed_hash({0, step.key.variant}, step.key.text);
-  if (!is_in_sample(hash)) return;
-  raise(peaks_[hash]);
-  if (peaks_.size() <= capacity_) return;
+  for (std::size_t rate = 0; rate < step.rule->rates.size(); ++rate) {
+    const std::uint32_t count = step.tallies[rate].count;
+    highest_[rate] = std::max(highest_[rate], count);
+    if (!is_in_sample(hash)) continue;
+    std::uint32_t& peak = peaks_[rate][hash];
+    peak = std::max(peak, count);
+  }
+
+  if (peaks_.front().size() <= capacity_) return;
   ++halvings_;
-  std::erase_if(peaks_, [this](const auto& entry) { return !is_in_sample(entry.first); });
+  for (PeakByHash& peaks : peaks_) {
+    boost::unordered::erase_if(peaks, [this](const auto& entry) { return !is_in_sample(entry.first); });
+  }
 }
 
 std::uint32_t KeyPeaks::highest_but_one_in_1000(std::size_t rate) const {
-  if (peaks_.empty()) return 0;
+  if (peaks_[rate].empty()) return 0;
   std::vector<std::uint32_t> counts;
-  counts.reserve(peaks_.size());
-  for (const auto& [hash, peaks] : peaks_) counts.push_back(peaks[rate]);
+  counts.reserve(peaks_[rate].size());
+  for (const auto& [hash, peak] : peaks_[rate]) counts.push_back(peak);
   const auto last_admitted = counts.begin() + std::ssize(counts) / 1000;
   std::nth_element(counts.begin(), last_admitted, counts.end(), std::greater<>());
   return *last_admitted;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <array>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstddef>
 #include <cstdint>
-#include <unordered_map>
 
 #include "throttlegate/limit/step.hpp"
 
@@ -24,18 +24,18 @@ class KeyPeaks {
   /// The lowest count that at most one key in 1000 went beyond.
   [[nodiscard]] std::uint32_t highest_but_one_in_1000(std::size_t rate) const;
 
-  [[nodiscard]] std::uint64_t keys() const noexcept { return std::uint64_t{peaks_.size()} << halvings_; }
+  [[nodiscard]] std::uint64_t keys() const noexcept { return std::uint64_t{peaks_.front().size()} << halvings_; }
   [[nodiscard]] bool is_sampled() const noexcept { return halvings_ != 0; }
 
  private:
-  using Peaks = std::array<std::uint32_t, limit::max_rates>;
+  using PeakByHash = boost::unordered_flat_map<std::uint64_t, std::uint32_t>;
 
   [[nodiscard]] bool is_in_sample(std::uint64_t hash) const noexcept { return hash <= UINT64_MAX >> halvings_; }
 
   std::size_t capacity_;
   unsigned halvings_ = 0;
-  std::unordered_map<std::uint64_t, Peaks> peaks_;
-  Peaks highest_{};
+  std::array<PeakByHash, limit::max_rates> peaks_;  ///< By rate, so that a bucket pays only for those that it has.
+  std::array<std::uint32_t, limit::max_rates> highest_{};
 };
 
 }  // namespace throttlegate::tools::replay

@@ -2,26 +2,33 @@
 
 #include <fmt/core.h>
 
-#include "merged_logs.hpp"
-#include "reorder_window.hpp"
+#include <future>
+#include <utility>
+
 #include "simulation.hpp"
+#include "sorted_requests.hpp"
 
 namespace throttlegate::tools::replay {
 
 Report run(const config::Config& config, const Options& options) {
-  constexpr std::uint64_t requests_between_progress = 100'000;
-  MergedLogs logs(options.logs);
+  SortedRequests requests(options);
   Simulation simulation(config, options);
-  ReorderWindow window([&simulation](const LoggedRequest& request) { simulation.play(request); });
-  std::uint64_t requests = 0;
-  while (auto request = logs.next()) {
-    window.add(*std::move(request));
-    if (++requests % requests_between_progress == 0 && options.on_progress) {
-      options.on_progress({requests, logs.bytes_read(), logs.total_bytes()});
+  SortedRequests::Batch playing;
+  SortedRequests::Batch reading;
+  LoggedRequest request;
+  do {
+    // A second thread reads one batch ahead; where none can be started, get() reads.
+    auto read = std::async(std::launch::async | std::launch::deferred, [&] { requests.read(reading); });
+    for (const PackedRequest& packed : playing) {
+      packed.unpack(request);
+      simulation.play(request);
     }
-  }
-  window.finish();
+    read.get();
+    std::swap(playing, reading);
+  } while (!playing.empty());
 
+  const MergedLogs& logs = requests.logs();
+  const ReorderWindow& window = requests.window();
   Report report = simulation.report();
   report.skipped = logs.skipped();
   if (window.late() != 0) {

@@ -8,10 +8,10 @@
 
 #include "bucket_record.hpp"
 #include "demand.hpp"
+#include "growing_table.hpp"
 #include "missing_keys.hpp"
 #include "request_builder.hpp"
 #include "throttlegate/policy/plan.hpp"
-#include "throttlegate/store/memory.hpp"
 #include "throttlegate/tools/replay.hpp"
 #include "timeline.hpp"
 
@@ -33,7 +33,7 @@ class Simulation {
     explicit Counts(std::size_t max_keys) : table(max_keys), demand(max_keys) {}
     [[nodiscard]] std::uint64_t evictions() const noexcept { return std::max(table.evictions(), demand.evictions()); }
 
-    store::MemoryTable table;
+    GrowingTable table;
     Demand demand;
   };
 
