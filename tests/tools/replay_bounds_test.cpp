@@ -95,6 +95,7 @@ KeyPeaks peaks_from_1_to(std::uint32_t keys, std::size_t capacity) {
     const std::string key = std::to_string(i);
     for (const std::uint32_t count : {i, 1U}) peaks.add({.rule = &rule, .key = {key}, .tallies = {{{count}}}});
   }
+  peaks.flush();
   return peaks;
 }
 

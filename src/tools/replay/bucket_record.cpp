@@ -23,7 +23,8 @@ void BucketRecord::add_decision(const policy::Decision& decision) {
   }
 }
 
-BucketReport BucketRecord::report(std::size_t top_keys) const {
+BucketReport BucketRecord::report(std::size_t top_keys) {
+  peaks_.flush();
   const policy::Bucket& first = *definitions_.front();
   std::set<std::string> limits;
   for (const policy::Bucket* bucket : definitions_) limits.insert(describe_limits(bucket->rule));

@@ -25,7 +25,7 @@ class BucketRecord {
   [[nodiscard]] bool was_used() const noexcept { return allowed_ + denied_ != 0; }
 
   /// Needs a definition.
-  [[nodiscard]] BucketReport report(std::size_t top_keys) const;
+  [[nodiscard]] BucketReport report(std::size_t top_keys);
 
  private:
   std::vector<const policy::Bucket*> definitions_;

@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "throttlegate/limit/step.hpp"
 
@@ -18,6 +19,9 @@ class KeyPeaks {
   /// `step` was charged.
   void add(const limit::Step& step);
 
+  /// Takes in the counts that still wait. Call it before any of the functions below.
+  void flush();
+
   /// Of all keys, sampled or not.
   [[nodiscard]] std::uint32_t highest(std::size_t rate) const noexcept { return highest_[rate]; }
 
@@ -30,10 +34,17 @@ class KeyPeaks {
  private:
   using PeakByHash = boost::unordered_flat_map<std::uint64_t, std::uint32_t>;
 
+  struct Count {
+    std::uint64_t hash;
+    std::uint32_t rate;
+    std::uint32_t value;
+  };
+
   [[nodiscard]] bool is_in_sample(std::uint64_t hash) const noexcept { return hash <= UINT64_MAX >> halvings_; }
 
   std::size_t capacity_;
   unsigned halvings_ = 0;
+  std::vector<Count> waiting_;                      ///< Looked up in one loop, so that their cache misses overlap.
   std::array<PeakByHash, limit::max_rates> peaks_;  ///< By rate, so that a bucket pays only for those that it has.
   std::array<std::uint32_t, limit::max_rates> highest_{};
 };

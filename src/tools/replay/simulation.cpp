@@ -85,10 +85,10 @@ BucketRecord& Simulation::record_of(const policy::Bucket& bucket) {
   return records_.back();
 }
 
-Report Simulation::report() const {
+Report Simulation::report() {
   Report report = totals_;
   report.evictions += counts_->evictions();
-  for (const BucketRecord& record : records_) {
+  for (BucketRecord& record : records_) {
     if (!record.definitions().empty()) report.buckets.push_back(record.report(options_.top_keys));
   }
   report.period_s = timeline_.period_s();

@@ -26,7 +26,7 @@ class Simulation {
   /// A request from before the last one starts all counts anew.
   void play(const LoggedRequest& logged);
 
-  [[nodiscard]] Report report() const;
+  [[nodiscard]] Report report();
 
  private:
   struct Counts {
