@@ -8,6 +8,7 @@
 #include "head_syntax.hpp"
 #include "target.hpp"
 #include "throttlegate/http/grammar.hpp"
+#include "usual_head.hpp"
 
 namespace throttlegate::http {
 namespace {
@@ -70,11 +71,13 @@ void mark_named_by_connection(Fields& fields) {
 bool read_connection(Fields& fields, bool http_1_1) {
   for (Field& field : fields) field.hop_by_hop = always_hop_by_hop(field.id);
 
+  if (!fields.has(FieldId::connection)) return http_1_1;
+
   bool close = false;
   bool keep_alive = false;
   bool names_others = false;
   for_each_item_of(fields, FieldId::connection, [&](std::string_view option) {
-    if (base::iequals(option, "keep-alive")) {
+    if (option == "keep-alive" || base::iequals(option, "keep-alive")) {
       keep_alive = true;
     } else {
       close = close || base::iequals(option, "close");
@@ -117,7 +120,11 @@ Fault read_framing(const Fields& fields, bool http_1_1, Framing& body) {
 
 Fault parse_request(std::string_view text, RequestHead& head) {
   reset(head);
-  const Fault syntax = split_request(text, head);
+  Fault syntax = Fault::none;
+  if (!split_usual_request(text, head)) {
+    reset(head);
+    syntax = split_request(text, head);
+  }
   const bool target_is_valid = split_target(head);
   head.host = head.fields.value(FieldId::host);
 
@@ -137,7 +144,11 @@ Fault parse_request(std::string_view text, RequestHead& head) {
 bool parse_response(std::string_view text, bool answers_head_request, ResponseHead& head) {
   reset(head);
   bool http_1_1 = true;
-  if (!split_response(text, head, http_1_1) || head.status < 100) return false;
+  if (!split_usual_response(text, head)) {
+    reset(head);
+    if (!split_response(text, head, http_1_1)) return false;
+  }
+  if (head.status < 100) return false;
 
   Framing body{Framing::Kind::until_close};
   if (read_framing(head.fields, http_1_1, body) != Fault::none) return false;

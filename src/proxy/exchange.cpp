@@ -66,14 +66,15 @@ net::Task<Ending> Exchange::run() {
 
   if (!plan.refused()) co_return co_await forward();
   policy::make_refusal(plan, now, space_.reply);
-  co_return co_await send_reply(true);
+  co_return co_await send_reply(true, now);
 }
 
 net::Task<Ending> Exchange::refuse_for_outage() {
   space_.reply.set_message(503);
   http::append_field(space_.reply.fields, "Retry-After", outage_retry_after_s);
-  policy::decorate_error(space_.plan, base::now(), space_.reply);
-  return send_reply(true);
+  const base::Time now = base::now();
+  policy::decorate_error(space_.plan, now, space_.reply);
+  return send_reply(true, now);
 }
 
 void Exchange::report() {
@@ -107,18 +108,21 @@ net::Task<Ending> Exchange::fail(Mishap mishap) {
 
 net::Task<Ending> Exchange::send_error(unsigned status) {
   space_.reply.set_message(status);
-  policy::decorate_error(space_.plan, base::now(), space_.reply);
+  const base::Time now = base::now();
+  policy::decorate_error(space_.plan, now, space_.reply);
   // After a fault of the client's, nobody knows where its next request would begin.
-  return send_reply(status >= 502);
+  return send_reply(status >= 502, now);
 }
 
-net::Task<Ending> Exchange::send_reply(bool may_keep) {
+net::Task<Ending> Exchange::send_reply(bool may_keep, base::Time now) {
   note_status(space_.reply.status);
   const bool keep = may_keep && can_keep_connection();
-  http::append_reply(space_.to_client.text(), space_.reply, request_.method == "HEAD", persistence(keep), base::now());
-  const bool sent =
-      co_await net::send_all(client_.waker, client_.stream, space_.to_client, config_.http.timeouts.body, !keep);
-  if (!sent) co_return Ending::reset;
+  http::append_reply(space_.to_client.text(), space_.reply, request_.method == "HEAD", persistence(keep), now);
+  if (space_.to_client.flush(client_.stream, !keep) != net::Io::moved || !space_.to_client.empty()) {
+    const bool sent =
+        co_await net::send_all(client_.waker, client_.stream, space_.to_client, config_.http.timeouts.body, !keep);
+    if (!sent) co_return Ending::reset;
+  }
   if (!may_keep) co_return Ending::linger;
   if (keep && upload_.source() == BodyRelay::Source::open) co_return co_await skip_rest_of_body();
   co_return ending(keep);

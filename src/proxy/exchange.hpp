@@ -57,7 +57,7 @@ class Exchange {
   // exchange.cpp: admission, and the gateway's own answers.
   net::Task<Ending> refuse_for_outage();
   net::Task<Ending> fail(Mishap mishap);
-  net::Task<Ending> send_reply(bool may_keep);
+  net::Task<Ending> send_reply(bool may_keep, base::Time now);
   void note_status(unsigned status) noexcept;
   [[nodiscard]] bool can_keep_connection() const noexcept;
   [[nodiscard]] http::Persistence persistence(bool keep) const noexcept;

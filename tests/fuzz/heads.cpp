@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "http/splitters.hpp"
 #include "request.hpp"
 #include "targets.hpp"
 #include "throttlegate/http/body.hpp"
@@ -23,6 +24,7 @@ Scanner::Progress scan_in_pieces(std::string_view input, Scanner::Kind kind, std
 
 Scanner::Progress check_scanning(std::string_view input, Scanner::Kind kind, std::size_t max_bytes) {
   const Scanner::Progress whole = Scanner(kind, max_bytes).scan(input);
+  require(http::splitters_agree(input.substr(0, whole.end)), "the short cut reads a head as Beast does");
   require(whole.end <= std::min(max_bytes, input.size()), "a head ends within its limit");
   for (const std::size_t piece : {1, 7}) {
     const Scanner::Progress split = scan_in_pieces(input, kind, max_bytes, piece);
