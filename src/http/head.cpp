@@ -62,8 +62,7 @@ FieldId field_id(std::string_view name) noexcept {
   if (name.size() >= known_by_length.size()) return FieldId::other;
   for (const KnownField& known : known_by_length[name.size()]) {
     if (known.id == FieldId::other) break;
-    // Among the characters of a name, only a letter differs from its lower case in this bit alone.
-    const auto same = [](char sent, char lower) { return (sent | 0x20) == lower; };
+    const auto same = [](char sent, char lower) { return base::to_lower(sent) == lower; };
     if (std::equal(name.begin(), name.end(), known.name.begin(), same)) return known.id;
   }
   return FieldId::other;
