@@ -39,8 +39,8 @@ throttlegate_module(proxy     USES store upstream)
 throttlegate_module(admin     USES store upstream)
 throttlegate_module(tools     USES config store LIBRARIES ZLIB::ZLIB)
 throttlegate_module(app       USES admin proxy tools LIBRARIES CLI11::CLI11)
-foreach(module base limit http policy net upstream proxy)
-  # The request path is made of small functions, and gains from being inlined further.
+foreach(module base limit http policy net store upstream proxy tools)
+  # What runs for each request or log line is made of small functions, and gains from being inlined further.
   target_compile_options(throttlegate_${module} PRIVATE $<$<CONFIG:Release>:-O3>)
 endforeach()
 foreach(part algorithms chain batch)

@@ -1,4 +1,4 @@
-// The parser, the router and the table, each alone.
+// The parser, the router, the trusted proxies and the table, each alone.
 #include <benchmark/benchmark.h>
 
 #include <string>
@@ -42,6 +42,22 @@ void router(benchmark::State& state) {
   }
 }
 BENCHMARK(router)->ArgName("routes")->Arg(10)->Arg(5000);
+
+void trusted_proxies(benchmark::State& state) {
+  std::vector<base::Cidr> ranges;
+  for (std::int64_t i = 0; i < state.range(0); ++i) {
+    ranges.push_back(
+        *base::Cidr::parse("100." + std::to_string(i / 100) + "." + std::to_string(i % 100 * 2) + ".0/24"));
+  }
+  const base::CidrSet set(std::move(ranges));
+  std::uint8_t turn = 0;
+  while (state.KeepRunning()) {
+    turn = static_cast<std::uint8_t>(turn * 5 + 1);
+    benchmark::DoNotOptimize(
+        set.contains(base::Address::from_v4({100, static_cast<std::uint8_t>(turn % 10), turn, 1})));
+  }
+}
+BENCHMARK(trusted_proxies)->ArgName("ranges")->Arg(1)->Arg(1000);
 
 /// With more keys than `max_keys`, each charge evicts a counter.
 void table(benchmark::State& state) {

@@ -163,7 +163,7 @@ class Transaction {
     CounterSet** const first = locks_.data();
     CounterSet** last = first;
     for (const Entry& entry : entries()) *last++ = entry.set;
-    std::sort(first, last);
+    if (entry_count_ > 1) std::sort(first, last);
     lock_count_ = static_cast<std::size_t>(std::unique(first, last) - first);
     for (CounterSet* set : std::span(first, lock_count_)) set->lock();
   }

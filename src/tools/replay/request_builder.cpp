@@ -9,9 +9,11 @@ const http::RequestHead* RequestBuilder::build(const LoggedRequest& logged) {
   text_.assign(logged.method).append(" ").append(logged.target);
   // An escaped line break must not start a field.
   if (text_.find('\n') != npos) return nullptr;
-  text_.append(" HTTP/1.0\r\n\r\n");
+  // The first ending takes the parser's short cut; an absolute target would contradict its Host.
+  text_.append(logged.target.starts_with('/') ? " HTTP/1.1\r\nHost: a\r\n\r\n" : " HTTP/1.0\r\n\r\n");
   if (http::parse_request(text_, head_) != http::Fault::none) return nullptr;
 
+  head_.fields.clear();
   head_.host = logged.host.empty() ? default_host_ : logged.host;
   const auto add = [this](std::string_view name, std::string_view value) {
     if (!value.empty()) head_.fields.add(name, value);
