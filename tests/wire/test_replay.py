@@ -88,6 +88,12 @@ class Reading(Replay):
             self.assertEqual(self.report(self.config, *parts), clean)
         self.assertEqual(self.report(self.config, log[300:] + log[:300]), clean)
 
+    def test_a_line_from_the_future_does_not_hold_back_its_file(self):
+        longer_than_the_window = [line(number // 10) for number in range(68_000)]
+        early, future = [line(second, "192.0.2.1") for second in range(40)], [line(10**8)]
+        report = self.report(limited("1/min"), longer_than_the_window, early[:9] + future + early[9:], future + early)
+        self.assertEqual((report["notes"], refused(report["buckets"]["b"])["192.0.2.1"]), ([], 79))
+
     def test_zones_share_one_clock(self):
         log = [line(0, hours_east=2), line(59, hours_east=-7), line(60, hours_east=1)]
         self.assertEqual(self.report(limited("1/min"), log)["denied"], 1)

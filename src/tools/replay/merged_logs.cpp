@@ -10,6 +10,21 @@
 
 namespace throttlegate::tools::replay {
 
+void MergedLogs::Source::open() {
+  file = std::make_unique<LogFile>(path);
+  advance();
+}
+
+void MergedLogs::Source::advance() {
+  head = std::move(file->current());
+  if (head) file->advance();
+}
+
+base::Time MergedLogs::Source::due() const {
+  const auto& following = file->current();
+  return std::min(head ? head->time : base::Time::max(), following ? following->time : base::Time::max());
+}
+
 MergedLogs::MergedLogs(const std::vector<std::string>& paths) {
   std::set<std::pair<dev_t, ino_t>> seen;
   bool sizes_are_known = true;
@@ -24,13 +39,14 @@ MergedLogs::MergedLogs(const std::vector<std::string>& paths) {
     sizes_are_known = sizes_are_known && S_ISREG(status.st_mode);
     total_bytes_ += static_cast<std::uint64_t>(status.st_size);
 
-    Source source{.path = path, .file = std::make_unique<LogFile>(path)};
-    if (!source.file->current()) {
+    Source source{.path = path};
+    source.open();
+    if (!source.head) {
       notes_.push_back(fmt::format("{} is empty.", log_name(path)));
       finish(source);
       continue;
     }
-    source.start = source.file->current()->time;
+    source.start = source.due();
     if (!is_stdin && S_ISREG(status.st_mode)) source.file.reset();
     sources_.push_back(std::move(source));
   }
@@ -48,11 +64,11 @@ std::optional<LoggedRequest> MergedLogs::next() {
     const std::size_t index = turns_.top().second;
     turns_.pop();
     Source& source = sources_[index];
-    if (!source.file) source.file = std::make_unique<LogFile>(source.path);
-    request = std::move(source.file->current());
-    source.file->advance();
-    if (const auto& following = source.file->current()) {
-      turns_.emplace(following->time, index);
+    if (!source.file) source.open();
+    request = std::move(source.head);
+    source.advance();
+    if (source.head) {
+      turns_.emplace(source.due(), index);
     } else {
       finish(source);
     }

@@ -35,6 +35,13 @@ class MergedLogs {
     std::string path;
     base::Time start;
     std::unique_ptr<LogFile> file;
+    std::optional<LoggedRequest> head;  ///< The next request; the file stands at the one after it.
+
+    void open();
+    void advance();
+
+    /// The earlier of the next two times, so that one line from the future does not hold back those behind it.
+    [[nodiscard]] base::Time due() const;
   };
   using Turn = std::pair<base::Time, std::size_t>;
 
