@@ -22,14 +22,18 @@ Transfer account(Watch& watch, Direction direction, ssize_t result, std::size_t 
 Transfer Stream::read(std::span<char> space) {
   if (!poll_readable()) return {Io::blocked};
   if (tls_) return read_tls(space);
-  return account(watch_, Direction::read, ::recv(socket_.get(), space.data(), space.size(), 0), space.size());
+  const ssize_t result = ::recv(socket_.get(), space.data(), space.size(), 0);
+  if (result == 0 && was_reset_) return {Io::failed};
+  return account(watch_, Direction::read, result, space.size());
 }
 
 Transfer Stream::write(std::string_view data, bool closing) {
   if (!watch_.poll(Direction::write)) return {Io::blocked};
   if (tls_) return write_tls(data);
   const int flags = MSG_NOSIGNAL | (closing ? MSG_MORE : 0);
-  return account(watch_, Direction::write, ::send(socket_.get(), data.data(), data.size(), flags), data.size());
+  const ssize_t result = ::send(socket_.get(), data.data(), data.size(), flags);
+  if (result < 0 && errno == ECONNRESET) was_reset_ = true;
+  return account(watch_, Direction::write, result, data.size());
 }
 
 Io Stream::peek() noexcept {

@@ -72,6 +72,13 @@ Transfer Stream::write_tls(std::string_view data) {
   return {Io::moved, total};
 }
 
+bool Stream::say_goodbye() {
+  if (!tls_ || !says_goodbye_) return true;
+  const int result = SSL_shutdown(tls_.get());
+  says_goodbye_ = result < 0 && explain_tls_result(result) == Io::blocked;
+  return !says_goodbye_;
+}
+
 void Stream::close_tls() noexcept {
   if (!says_goodbye_ || SSL_is_init_finished(tls_.get()) != 1) return;
   says_goodbye_ = false;

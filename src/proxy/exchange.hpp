@@ -84,6 +84,7 @@ class Exchange {
   [[nodiscard]] bool write_answer_head();
   [[nodiscard]] Ending cut_answer(telemetry::UpstreamError error) noexcept;
   [[nodiscard]] base::Duration answer_patience(bool is_event_stream) const noexcept;
+  net::Task<Ending> end_unframed_answer();
   net::Task<Ending> tunnel();
 
   Context& context_;

@@ -58,8 +58,11 @@ net::Task<Exchange::Mishap> Exchange::await_answer() {
   http::HeadScanner scanner = answer_scanner();
   net::Instant deadline = net::now() + timeouts.body;
   for (;;) {
-    if (!space_.to_client.empty() && space_.to_client.flush(client_.stream) == net::Io::failed) {
-      co_return Mishap::client_left;
+    // Only a write that blocks asks to be woken; a short one does not.
+    while (!space_.to_client.empty()) {
+      const net::Io sent = space_.to_client.flush(client_.stream);
+      if (sent == net::Io::failed) co_return Mishap::client_left;
+      if (sent != net::Io::moved) break;
     }
 
     // An app that has stopped reading may still have answered, so a failed write is not the end.

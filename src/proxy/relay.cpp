@@ -104,11 +104,24 @@ net::Task<Ending> Exchange::relay_answer(upstream::Pool& pool) {
     if (must_pause(moved)) co_await pause(moved, deadline);
   }
 
-  if (ends_by_close_) client_.stream.reset_on_close(false);
   if (answer.keep_alive && upload_.finished() && space_.from_app.empty()) pool.release(std::move(app_));
   app_ = {};
+  if (ends_by_close_) co_return co_await end_unframed_answer();
   if (keep && upload_.source() == BodyRelay::Source::open) co_return co_await skip_rest_of_body();
   co_return ending(keep);
+}
+
+/// Over TLS, only close_notify tells the client that it has the whole body.
+net::Task<Ending> Exchange::end_unframed_answer() {
+  client_.stream.reset_on_close(false);
+  watch_client_from_ = {};
+  const net::Instant deadline = net::now() + config_.http.timeouts.body;
+  while (!client_.stream.say_goodbye()) {
+    if (net::now() >= deadline) co_return Ending::reset;
+    const bool moved = upload_.discard(client_.stream);
+    if (must_pause(moved)) co_await pause(moved, deadline);
+  }
+  co_return ending(false);
 }
 
 net::Task<Ending> Exchange::tunnel() {
@@ -122,18 +135,23 @@ net::Task<Ending> Exchange::tunnel() {
   upload_.start(raw);
   download_.start(raw);
   watch_client_from_ = {};
-  const auto step = [](BodyRelay& relay, net::Stream& source, net::Stream& sink) {
+  bool download_has_ended = false;
+  bool upload_has_ended = false;
+  const auto step = [](BodyRelay& relay, net::Stream& source, net::Stream& sink, bool& has_ended) {
     const bool moved = relay.step(source, sink);
-    if (moved && relay.finished()) sink.end_writing();
+    if (!has_ended && relay.finished() && sink.say_goodbye()) {
+      sink.end_writing();
+      has_ended = true;
+    }
     return moved;
   };
 
   const config::Timeouts& timeouts = config_.http.timeouts;
   for (net::Instant last_moved = net::now();;) {
-    bool moved = step(download_, *app_.stream, client_.stream);
-    moved |= step(upload_, client_.stream, *app_.stream);
+    bool moved = step(download_, *app_.stream, client_.stream, download_has_ended);
+    moved |= step(upload_, client_.stream, *app_.stream, upload_has_ended);
     if (download_.source_failed() || download_.sink_failed() || upload_.source_failed()) co_return Ending::reset;
-    if (download_.finished() && !upload_.active()) co_return Ending::linger;
+    if (download_has_ended && (upload_has_ended || upload_.sink_failed())) co_return Ending::linger;
 
     if (moved) last_moved = net::now();
     const bool is_quiet =

@@ -52,6 +52,10 @@ class Stream : public Recycled {
   /// Asks the kernel too, and sees a close behind bytes that are still unread.
   [[nodiscard]] bool peer_has_closed() const noexcept;
 
+  /// Sends close_notify, if one is owed. False while the socket has no room for it; the waker is woken when it has.
+  /// end_writing() and the close try only once, which is not enough where the end of the stream ends a message.
+  [[nodiscard]] bool say_goodbye();
+
   /// Tells the peer that nothing more will be sent.
   void end_writing() noexcept;
 
@@ -73,6 +77,7 @@ class Stream : public Recycled {
   TlsSession tls_;
   bool tls_may_have_more_ = false;  ///< A read may give something although the socket has nothing.
   bool says_goodbye_ = true;        ///< The close sends close_notify.
+  bool was_reset_ = false;          ///< A write has met the reset, which the kernel reports only once.
 };
 
 }  // namespace throttlegate::net
