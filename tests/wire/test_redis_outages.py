@@ -65,13 +65,18 @@ class Outages(RedisCase):
             gateway.wait_for_event("ratelimit.recovered", number)
             self.assertEqual(gateway.ask().quota, (9, 8 - number))
 
-    def test_a_demoted_master_is_left_for_the_one_that_has_its_address(self):
+    def promote_replica(self):
+        """Charges one request on a master, then promotes its replica."""
         old = self.redis()
         new = self.redis("--replicaof", "127.0.0.1", old.port)
         gateway = self.gateway_on(old.url, {**limited("9/hour"), "workers": 1})
         self.assertEqual(gateway.ask().quota, (9, 8))
         wait_for(new.keys, "replicated count")
         new("replicaof", "no", "one")
+        return old, new, gateway
+
+    def test_a_demoted_master_is_left_for_the_one_that_has_its_address(self):
+        old, new, gateway = self.promote_replica()
         # The old master keeps its connections, as it does when a name or a load balancer moves on.
         old("replicaof", "127.0.0.1", self.free_port())
         old("config", "set", "port", self.free_port())
@@ -81,12 +86,7 @@ class Outages(RedisCase):
         self.assertEqual(gateway.ask().quota, (9, 7))
 
     def test_a_demoted_master_is_left_for_the_one_that_it_names_until_that_is_lost(self):
-        old = self.redis()
-        new = self.redis("--replicaof", "127.0.0.1", old.port)
-        gateway = self.gateway_on(old.url, {**limited("9/hour"), "workers": 1})
-        self.assertEqual(gateway.ask().quota, (9, 8))
-        wait_for(new.keys, "replicated count")
-        new("replicaof", "no", "one")
+        old, new, gateway = self.promote_replica()
         old("replicaof", "127.0.0.1", new.port)
         self.assertEqual(wait_for(lambda: gateway.ask().quota, "successor"), (9, 7))
         new.close()

@@ -15,6 +15,11 @@ namespace throttlegate::policy {
 /// The most parameters in one path.
 inline constexpr std::size_t max_path_parameters = 32;
 
+/// Symfony's: a parameter stops at the one that follows it, and an optional one takes along the one before it.
+[[nodiscard]] constexpr bool is_separator(char c) noexcept {
+  return std::string_view("/,;.:-_~+*=@|").find(c) != std::string_view::npos;
+}
+
 /// How well a text fits a pattern, worst first.
 enum class Fit : std::uint8_t {
   none,
