@@ -82,7 +82,7 @@ class Exchange {
   // relay.cpp: the app's answer.
   net::Task<Ending> relay_answer(upstream::Pool& pool);
   [[nodiscard]] bool write_answer_head();
-  [[nodiscard]] Ending cut_answer(telemetry::UpstreamError error) noexcept;
+  [[nodiscard]] Ending cut_answer(telemetry::UpstreamError error);
   [[nodiscard]] base::Duration answer_patience(bool is_event_stream) const noexcept;
   net::Task<Ending> end_unframed_answer();
   net::Task<Ending> tunnel();

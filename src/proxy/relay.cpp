@@ -45,8 +45,10 @@ bool Exchange::write_answer_head() {
   return keep;
 }
 
-Ending Exchange::cut_answer(telemetry::UpstreamError error) noexcept {
+Ending Exchange::cut_answer(telemetry::UpstreamError error) {
   context_.metrics.count(error);
+  // A close with no answer at all would look like an idle connection's, and invite the request again.
+  if (!space_.to_client.empty()) static_cast<void>(space_.to_client.flush(client_.stream));
   return ends_by_close_ ? Ending::reset : Ending::linger;
 }
 

@@ -1,6 +1,7 @@
 """Bodies pass whole, at once and in bounded memory, and one that was cut never looks complete."""
 
 import random
+import socket
 
 from support import CHUNKED, GET, MIB, OK, POST, Dialogue, chunk
 
@@ -169,6 +170,14 @@ class CutBodies(Dialogue):
     def test_an_answer_short_of_its_length(self):
         client, head = self.cut_answer(GET + "\r\n", OK + "Content-Length: 9\r\n\r\nabc", lambda app: app.close())
         self.assert_cut(client.with_body, head, True)
+
+    def test_an_answer_that_arrives_together_with_its_cut_still_shows_its_head(self):
+        client, app = self.begin(GET + "\r\n")
+        app.request()
+        app.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+        app.send(OK + "Content-Length: 9\r\n\r\npart")
+        app.close()
+        self.assert_cut(client.with_body, client.head(), True)
 
     def test_an_answer_without_its_last_chunk(self):
         client, head = self.cut_answer(GET + "\r\n", OK + CHUNKED + chunk("abc"), lambda app: app.close())
