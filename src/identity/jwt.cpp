@@ -52,7 +52,8 @@ std::string claim_text(const json::object& claims, std::string_view path) {
 bool read_time(const json::object& claims, std::string_view name, base::Time& time) {
   const json::value* claim = claims.if_contains(name);
   if (claim == nullptr) return true;
-  if (!claim->is_number()) return false;
+  // Boost.JSON reads 0e320 as NaN.
+  if (!claim->is_number() || std::isnan(claim->to_number<double>())) return false;
   const double milliseconds = std::clamp(claim->to_number<double>() * 1000, -max_exact, max_exact);
   time = base::Time(base::Duration(static_cast<std::int64_t>(milliseconds)));
   return true;

@@ -48,8 +48,8 @@ TEST(Jwt, TimesAreNumbersOfAnySize) {
   for (const char* claims : {"{}", R"({"exp":100.5})", R"({"exp":1e300})", R"({"nbf":-1e300})", R"({"nbf":100})"}) {
     EXPECT_TRUE(verified(signed_token(claims)).is_valid_at(now)) << claims;
   }
-  for (const char* claims : {R"({"exp":100})", R"({"exp":-1e300})", R"({"exp":"200"})", R"({"exp":null})",
-                             R"({"nbf":18446744073709551615})", R"({"nbf":"0"})", "[]", ""}) {
+  for (const char* claims : {R"({"exp":100})", R"({"exp":-1e300})", R"({"exp":"200"})", R"({"exp":0e320})",
+                             R"({"exp":null})", R"({"nbf":18446744073709551615})", R"({"nbf":"0"})", "[]", ""}) {
     EXPECT_FALSE(verified(signed_token(claims)).is_valid_at(now)) << claims;
   }
 }
