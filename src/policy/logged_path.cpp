@@ -6,6 +6,7 @@
 #include "route_index.hpp"
 #include "throttlegate/base/digest.hpp"
 #include "throttlegate/base/text.hpp"
+#include "throttlegate/http/urlencoded.hpp"
 
 namespace throttlegate::policy {
 namespace {
@@ -102,7 +103,6 @@ void PathRedactor::find_secrets(const http::PathReading& path, const Route* rout
 }
 
 void PathRedactor::append_encoded(const http::PathReading& path, std::size_t begin, std::size_t end) {
-  constexpr std::string_view hex = "0123456789ABCDEF";
   for (std::size_t i = begin; i < end; ++i) {
     const auto byte = static_cast<unsigned char>(path.text[i]);
     const bool is_plain =
@@ -110,7 +110,7 @@ void PathRedactor::append_encoded(const http::PathReading& path, std::size_t beg
     if (is_plain) {
       text_ += path.text[i];
     } else {
-      text_.append({'%', hex[byte >> 4U], hex[byte & 15U]});
+      http::append_percent_encoded(text_, path.text.substr(i, 1));
     }
   }
 }
