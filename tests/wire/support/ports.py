@@ -10,7 +10,8 @@ def reserved_port():
     and a server that names it with SO_REUSEADDR can still listen there."""
     with socket.socket() as holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
+        # On every address, or a client from 127.0.0.2 could hold the port against a server on 0.0.0.0.
+        holder.bind(("0.0.0.0", 0))
         yield holder.getsockname()[1]
 
 
